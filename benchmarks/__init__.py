@@ -1,0 +1,1 @@
+"""Side-by-side measurements of webclf and its peers."""

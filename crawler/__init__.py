@@ -1,0 +1,1 @@
+"""The Scrapy project that fills a store."""

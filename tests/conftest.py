@@ -1,0 +1,27 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not os.environ.get("WEBCLF_DATA"):
+        pytest.skip("needs the public data sets: set WEBCLF_DATA to their folder")
+    return Path(os.environ["WEBCLF_DATA"])
+
+
+@pytest.fixture(scope="session")
+def webclf():
+    """Run the real command in a new process, and check its exit code."""
+
+    def run(*arguments, code=0, **options):
+        command = [sys.executable, "-m", "webclf", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run

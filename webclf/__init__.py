@@ -1,0 +1,61 @@
+"""Sort web pages into your own categories, with SVM solvers that certify their fits."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from webclf.estimators.dcd import DCDClassifier, DCDRegressor
+    from webclf.estimators.pegasos import PegasosClassifier, PegasosRegressor
+    from webclf.estimators.search import PathSearchCV
+    from webclf.estimators.smo import SMOClassifier, SMORegressor
+    from webclf.experiment.sweep import sweep
+    from webclf.features.vectorizer import PageVectorizer
+    from webclf.model.classifier import PageClassifier
+    from webclf.model.file import load
+    from webclf.page import Page
+    from webclf.sources.pages import read_pages
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DCDClassifier",
+    "DCDRegressor",
+    "Page",
+    "PageClassifier",
+    "PageVectorizer",
+    "PathSearchCV",
+    "PegasosClassifier",
+    "PegasosRegressor",
+    "SMOClassifier",
+    "SMORegressor",
+    "load",
+    "read_pages",
+    "sweep",
+]
+
+# Loaded on first use, so that the command line starts without numba or scikit-learn.
+_HOMES = {
+    "DCDClassifier": "estimators.dcd",
+    "DCDRegressor": "estimators.dcd",
+    "Page": "page",
+    "PageClassifier": "model.classifier",
+    "PageVectorizer": "features.vectorizer",
+    "PathSearchCV": "estimators.search",
+    "PegasosClassifier": "estimators.pegasos",
+    "PegasosRegressor": "estimators.pegasos",
+    "SMOClassifier": "estimators.smo",
+    "SMORegressor": "estimators.smo",
+    "load": "model.file",
+    "read_pages": "sources.pages",
+    "sweep": "experiment.sweep",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'webclf' has no attribute {name!r}")
+    return getattr(import_module(f"webclf.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

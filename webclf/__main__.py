@@ -1,0 +1,3 @@
+from webclf.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A site of real text that needs no network."""

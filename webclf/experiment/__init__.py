@@ -1,0 +1,1 @@
+"""Splits, scores, the sweep and its report."""

@@ -1,0 +1,1 @@
+"""From a page's bytes to fields, terms and TF-IDF patterns."""

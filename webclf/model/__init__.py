@@ -1,0 +1,1 @@
+"""Trained models, their file format and their explanations."""

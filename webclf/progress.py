@@ -1,0 +1,40 @@
+"""Progress bars: on stderr, only on a terminal, and only when the command line asks."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_wanted = ContextVar("progress_wanted", default=False)
+
+
+def show_progress() -> None:
+    """Turn bars on for this thread, if stderr is a terminal."""
+    _wanted.set(sys.stderr.isatty())
+
+
+@contextmanager
+def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yield `advance(steps=1, total=None)`. A bar opened inside another stays hidden."""
+    if not _wanted.get():
+        yield lambda steps=1, total=None: None
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    outer = _wanted.set(False)
+    try:
+        with bars.Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda steps=1, total=None: bar.update(task, advance=steps, total=total)
+    finally:
+        _wanted.reset(outer)

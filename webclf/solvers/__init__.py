@@ -1,0 +1,1 @@
+"""SVM solvers on plain arrays, compiled with numba."""

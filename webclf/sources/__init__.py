@@ -1,0 +1,1 @@
+"""Pages and tables from users' files, and back."""
