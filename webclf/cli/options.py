@@ -1,0 +1,62 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Source = Annotated[
+    Path,
+    Argument(
+        metavar="SOURCE",
+        help="A store, manifest, folder per label, JSON Lines, WARC, svmlight file or numeric CSV.",
+    ),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file written by train or run.")]
+
+Target = Annotated[
+    str | None, Option("--target", metavar="COLUMN", help="A numeric CSV's column to predict.")
+]
+Task = Annotated[
+    Literal["classify", "regress"], Option("--task", help="Predict a label, or a table's number.")
+]
+Kernel = Annotated[
+    Literal["linear", "rbf", "poly"] | None,
+    Option("--kernel", help="Default: linear, or rbf if --gamma is given."),
+]
+Gamma = Annotated[
+    float | None, Option("--gamma", help="For rbf and poly. Default: 1 / (columns × variance).")
+]
+Degree = Annotated[int | None, Option("--degree", min=1, help="For poly. Default: 3.")]
+Epsilon = Annotated[
+    float | None, Option("--epsilon", min=0, help="The error that costs nothing in regression.")
+]
+Loss = Annotated[
+    Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"] | None,
+    Option(
+        "--loss",
+        metavar="LOSS",
+        help="hinge (default) or squared_hinge; "
+        "to regress, epsilon_insensitive (default) or squared_epsilon_insensitive.",
+    ),
+]
+Scale = Annotated[
+    bool, Option("--scale", help="Scale a table's columns to [-1, 1]. The model keeps the scale.")
+]
+Balanced = Annotated[
+    bool | None,
+    Option(
+        "--balanced/--no-balanced",
+        help="Give every label the same total weight. Default: for pages, not for tables.",
+    ),
+]
+Folds = Annotated[
+    int | None, Option("--folds", min=0, help="Folds of cross-validation. Default: up to 5.")
+]
+Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seeds every random choice.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Threads. Default: all cores.")]
+Cluster = Annotated[
+    str | None,
+    Option("--cluster", metavar="local|ADDRESS", help="Spread the work over Dask workers."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
