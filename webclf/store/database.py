@@ -1,0 +1,184 @@
+"""The store: pages and their labels in one SQLite file."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+
+from webclf.page import Page
+from webclf.store.connection import connect, transaction
+from webclf.store.records import Record, content_columns, page_from, record_from, storable
+from webclf.store.tables import pages
+
+_BATCH_PAGES = 500
+_BATCH_BYTES = 16 * 2**20
+
+_KNOWN = select(*(column for column in pages.c if column.name not in ("headers", "body")))
+_SAME_URL = _KNOWN.where(pages.c.url == bindparam("url"))
+# Origins change when a folder moves, and labels when a manifest is corrected. Either may differ.
+_SAME_BODY = (
+    _KNOWN.where(pages.c.digest == bindparam("digest"), pages.c.url.is_(None))
+    .where(
+        (pages.c.origin == bindparam("origin"))
+        | pages.c.label.is_not_distinct_from(bindparam("label"))
+        | (pages.c.label_source == "manual")
+    )
+    .order_by(pages.c.origin != bindparam("origin"))
+    .limit(1)
+)
+_INSERT = insert(pages)
+_UPDATE = update(pages).where(pages.c.id == bindparam("page_id"))
+
+
+@dataclass
+class Added:
+    """What `Store.add_pages` did with the pages that it was given."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+
+
+class Entry(NamedTuple):
+    """A page's name and label, without its body."""
+
+    id: int
+    url: str
+    origin: str
+    label: str | None
+    label_source: str | None
+    group: str | None
+
+
+class Store:
+    """An open store. Use `Store.open` in a `with` block."""
+
+    def __init__(self, path: Path, connection: Connection) -> None:
+        self.path = path
+        self.connection = connection
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], create: bool = False) -> Self:
+        """Open a store, bringing an older one up to date. `create` allows a new one."""
+        return cls(Path(path), connect(Path(path), create))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def count_pages(self, labelled: bool = False) -> int:
+        query = select(func.count()).select_from(pages)
+        if labelled:
+            query = query.where(pages.c.label.is_not(None))
+        return self.connection.execute(query).scalar_one()
+
+    def id_range(self) -> range:
+        """Return a range that holds every page's id. Its slices partition the store."""
+        first, last = (
+            self.connection.scalar(select(end(pages.c.id))) for end in (func.min, func.max)
+        )
+        return range(0) if first is None or last is None else range(first, last + 1)
+
+    def pages(self, ids: range | None = None, labelled: bool = False) -> Iterator[Page]:
+        """Stream pages in the order of their ids."""
+        return map(page_from, self._rows(ids, labelled))
+
+    def records(self, ids: range | None = None, labelled: bool = False) -> Iterator[Record]:
+        """Stream pages with their headers, times and label sources, in the order of their ids."""
+        return map(record_from, self._rows(ids, labelled))
+
+    def entries(self) -> Iterator[Entry]:
+        """Stream every page's name and label, without reading bodies."""
+        for row in self.connection.execute(_KNOWN.order_by(pages.c.id)):
+            yield Entry(
+                row.id, row.url or "", row.origin, row.label, row.label_source, row.site_group
+            )
+
+    def _rows(self, ids: range | None, labelled: bool) -> Iterator[Row[Any]]:
+        query = select(pages).order_by(pages.c.id)
+        if ids is not None:
+            query = query.where(pages.c.id >= ids.start, pages.c.id < ids.stop)
+        if labelled:
+            query = query.where(pages.c.label.is_not(None))
+        yield from self.connection.execute(query)
+
+    def set_labels(self, labels: Mapping[int, str | None]) -> int:
+        """Label pages by id, and return how many changed. No crawl or import undoes this."""
+        if not labels:
+            return 0
+        relabel = _UPDATE.where(pages.c.label.is_distinct_from(bindparam("new_label"))).values(
+            label=bindparam("new_label"), label_source="manual"
+        )
+        confirm = _UPDATE.values(label_source="manual")
+        with transaction(self.connection) as connection:
+            rows = [{"page_id": id_, "new_label": label} for id_, label in labels.items()]
+            changed = connection.execute(relabel, rows).rowcount
+            connection.execute(confirm, [{"page_id": id_} for id_ in labels])
+        return changed
+
+    def add_pages(self, items: Iterable[Page | Record]) -> Added:
+        """Add or update pages. Doing it again changes nothing.
+
+        A page is known by its URL or, without one, by its body. An older capture never
+        replaces a newer one, and a manual label stays.
+        """
+        result = Added()
+        for batch in _batches(items):
+            with transaction(self.connection):
+                for row in batch:
+                    self._add(row, result)
+        return result
+
+    def _add(self, row: dict[str, Any], result: Added) -> None:
+        known = self.connection.execute(_SAME_URL if row["url"] else _SAME_BODY, row).first()
+        if known is None:
+            self.connection.execute(_INSERT, row)
+            result.added += 1
+        elif changes := _changes(known, row):
+            self.connection.execute(_UPDATE, {"page_id": known.id, **changes})
+            result.updated += 1
+        else:
+            result.unchanged += 1
+
+
+def _batches(items: Iterable[Page | Record]) -> Iterator[list[dict[str, Any]]]:
+    """Prepare rows outside the transaction, so that a slow source holds no lock."""
+    batch, n_bytes = [], 0
+    for item in items:
+        record = item if isinstance(item, Record) else Record(item)
+        page = record.page
+        batch.append(
+            {
+                "url": storable(page.url) or None,
+                "origin": storable(page.origin),
+                "label": storable(page.label) if page.label else None,
+                "label_source": "import" if page.label else None,
+                "site_group": storable(page.group) if page.group else None,
+                **content_columns(record),
+            }
+        )
+        n_bytes += len(page.body)
+        if len(batch) >= _BATCH_PAGES or n_bytes >= _BATCH_BYTES:
+            yield batch
+            batch, n_bytes = [], 0
+    if batch:
+        yield batch
+
+
+def _changes(known: Row[Any], row: dict[str, Any]) -> dict[str, Any]:
+    """Return the columns of `row` that should replace those of the stored page."""
+    names = []
+    older = known.fetched_at and row["fetched_at"] and row["fetched_at"] < known.fetched_at
+    if row["digest"] != known.digest and not older:
+        names += ["origin", "fetched_at", "status", "content_type"]
+        names += ["digest", "size", "headers", "body"]
+    if row["label"] not in (None, known.label) and known.label_source != "manual":
+        names += ["label", "label_source"]
+    if row["site_group"] not in (None, known.site_group):
+        names.append("site_group")
+    return {name: row[name] for name in names}

@@ -1,0 +1,76 @@
+"""A page with all that the store knows about it, and its form as a row."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from webclf.page import Page
+
+# On HTML, higher levels save a few percent of the page and take several times as long.
+_COMPRESSION_LEVEL = 2
+# A store gets shared, and these would let its readers into a site as the user.
+_SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2"})
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    page: Page
+    headers: tuple[tuple[str, str], ...] = ()
+    """As the server sent them. The body is already free of content and transfer encodings."""
+    fetched_at: datetime | None = None
+    status: int | None = None
+    label_source: str | None = None
+    """Set by the store: "seed", "import" or "manual"."""
+    id: int | None = None
+    """Set by the store."""
+
+
+def content_columns(record: Record) -> dict[str, Any]:
+    """Return the columns that describe what was fetched, as opposed to how it is labelled."""
+    body, fetched_at = record.page.body, record.fetched_at
+    headers = [pair for pair in record.headers if pair[0].lower() not in _SECRET_HEADERS]
+    return {
+        "fetched_at": fetched_at and timestamp(fetched_at),
+        "status": record.status,
+        "content_type": storable(record.page.content_type),
+        "digest": hashlib.sha256(body).hexdigest()[:32],
+        "size": len(body),
+        "headers": json.dumps(headers),
+        "body": zlib.compress(body, _COMPRESSION_LEVEL),
+    }
+
+
+def timestamp(moment: datetime) -> str:
+    """Return UTC in a form that sorts, and that SQLite's date functions read."""
+    utc = moment.astimezone(UTC) if moment.tzinfo else moment
+    return utc.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def storable(text: str) -> str:
+    """Escape the lone surrogates of undecodable file names and headers, which SQLite refuses."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def page_from(row: Any) -> Page:
+    return Page(
+        body=zlib.decompress(row.body, bufsize=row.size),
+        url=row.url or "",
+        label=row.label,
+        group=row.site_group,
+        content_type=row.content_type,
+        origin=row.origin,
+    )
+
+
+def record_from(row: Any) -> Record:
+    return Record(
+        page=page_from(row),
+        headers=tuple(map(tuple, json.loads(row.headers))),
+        fetched_at=row.fetched_at and datetime.fromisoformat(row.fetched_at),
+        status=row.status,
+        label_source=row.label_source,
+        id=row.id,
+    )

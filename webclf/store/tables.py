@@ -1,0 +1,72 @@
+"""The store's tables. docs/store.md describes each column, and migrations/ builds them."""
+
+from sqlalchemy import Column, Float, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+
+REVISION = "0001"
+"""The newest migration, named here so that opening a current store need not import Alembic."""
+
+metadata = MetaData()
+
+crawls = Table(
+    "crawls",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("options", Text, nullable=False),
+)
+
+seeds = Table(
+    "seeds",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("final_url", Text, nullable=False),
+    Column("label", Text),
+    Column("crawl_id", Integer, ForeignKey("crawls.id", name="seeds_crawl"), nullable=False),
+    Index("seeds_by_url", "url", unique=True),
+)
+
+frontier = Table(
+    "frontier",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("seed_id", Integer, ForeignKey("seeds.id", name="frontier_seed"), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("hops", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("cause", Text),
+    Column("detail", Text),
+    Index("frontier_by_url", "url", unique=True),
+    Index("frontier_queue", "seed_id", "state", "depth"),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("until", Float, nullable=False),
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("url", Text),
+    Column("origin", Text, nullable=False),
+    Column("label", Text),
+    Column("label_source", Text),
+    Column("site_group", Text),
+    Column("seed_id", Integer, ForeignKey("seeds.id", name="pages_seed")),
+    Column("fetched_at", Text),
+    Column("status", Integer),
+    Column("content_type", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    # The long columns come last, so that reading the others skips their overflow pages.
+    Column("headers", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("pages_by_url", "url", unique=True),
+    Index("pages_by_digest", "digest"),
+    Index("pages_by_seed", "seed_id"),
+)
