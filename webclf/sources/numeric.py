@@ -1,0 +1,185 @@
+"""Columns of numbers from a sheet, however its locale writes them."""
+
+import math
+import re
+import unicodedata
+import warnings
+from array import array
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.errors import InputError
+from webclf.sheets import FilePath, Sheet, column_key, find_column, open_sheet
+
+_USUAL_TARGETS = ("label", "target", "y")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+# By decimal mark. The other mark, a space or an apostrophe may stand between thousands.
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+class NumericColumns(NamedTuple):
+    X: NDArray[np.float64]
+    y: Any
+    names: list[str]
+    target: str | None
+
+
+class _Plan(NamedTuple):
+    after: int
+    separator: str
+    header: list[str]
+    numeric: list[int]
+    """The features, and then the target if it is a number."""
+    textual: int | None
+    """The target, if it is a class."""
+
+
+def _number(cell: str, mark: str) -> float:
+    """Return the value of a cell whose decimal mark is `mark`, or NaN."""
+    plain = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if not _NUMBER[mark].fullmatch(plain):
+        return math.nan
+    return float(re.sub(rf"[^-+\deE{mark}]", "", plain).replace(",", "."))
+
+
+def _is_number(cell: str) -> bool:
+    return any(not math.isnan(_number(cell, mark)) for mark in ".,")
+
+
+def _find_header(sheet: Sheet) -> tuple[int, str, list[str]]:
+    """Return the line above the first that holds numbers. Without one, columns count from 1."""
+    splits = [split for split in sheet.splits() if len(split[2]) > 1]
+    for place, (line, separator, cells) in enumerate(splits):
+        filled = [cell for cell in cells if cell]
+        # A title may hold a year, and a data frame's header may count its columns from 0.
+        counting = filled[:3] == ["0", "1", "2"] and place == 0
+        if len(filled) > 1 and any(map(_is_number, filled)) and not counting:
+            if place == 0:
+                separator = ";" if ";" in sheet.head[line - 1] else separator
+                width = sheet.head[line - 1].rstrip(separator + " \n").count(separator) + 1
+                return line - 1, separator, [str(number + 1) for number in range(width)]
+            return splits[place - 1]
+    raise InputError(
+        f"{sheet.path} has no rows of numbers, and no column named path, html or text."
+    )
+
+
+def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress: bool) -> _Plan:
+    after, separator, header = _find_header(sheet)
+    listed = ", ".join(header if len(header) < 12 else [*header[:5], "...", *header[-5:]])
+    keys = [column_key(name) for name in header]
+    places = {key: place for place, key in enumerate(keys)}
+    if twice := [name for p, name in enumerate(header) if name and places[keys[p]] != p]:
+        raise InputError(f"{sheet.path}, line {after}: two columns are named {twice[0]!r}.")
+    found = (find_column(header, name) for name in ([target] if target else _USUAL_TARGETS))
+    target_place = next((place for place in found if place is not None), None)
+
+    if names is not None:
+        if missing := [name for name in names if column_key(name) not in places]:
+            raise InputError(f"{sheet.path} lacks the model's column {missing[0]!r}: {listed}.")
+        features = [places[column_key(name)] for name in names]
+    elif target_place is None:
+        problem = f"has no column named {target!r}" if target else "needs --target COLUMN"
+        raise InputError(f"{sheet.path} {problem}. Its columns are {listed}.")
+    else:
+        top = Sheet(sheet.path, sheet.head, iter(()))
+        sample = [cells for _, cells in top.rows(after, separator, len(header))]
+        features = []
+        for place, name in enumerate(header):
+            values = [cells[place] for cells in sample if cells[place]]
+            if place == target_place or not (name or values):
+                continue
+            # A column with no name holds a data frame's row numbers, which would leak the order.
+            if name and (not values or any(map(_is_number, values))):
+                features.append(place)
+            else:
+                cause = f"{name!r}: it holds no numbers" if name else f"{place + 1}: it has no name"
+                warnings.warn(f"{sheet.path}: left out column {cause}.", stacklevel=2)
+        if not features:
+            raise InputError(f"{sheet.path} has no column of numbers besides the target.")
+    if regress and target_place is not None:
+        return _Plan(after, separator, header, [*features, target_place], None)
+    return _Plan(after, separator, header, features, target_place)
+
+
+def _read_plain(sheet: Sheet, plan: _Plan) -> tuple[NDArray[np.float64], list[str]] | None:
+    """Read a file that needs no interpreting at NumPy's speed, or return None."""
+    numeric = set(plan.numeric)
+    fields = [(f"f{p}", "f8" if p in numeric else "O") for p in range(len(plan.header))]
+    try:
+        rows = np.loadtxt(
+            sheet.lines(plan.after), fields, None, plan.separator, quotechar='"', ndmin=1
+        )
+    except ValueError:
+        return None
+    values = np.column_stack([rows[f"f{place}"] for place in plan.numeric])
+    classes = [] if plan.textual is None else rows[f"f{plan.textual}"].tolist()
+    first = str(rows[-1][0]).strip()
+    odd = _TOTAL.fullmatch(first) or not all(map(str.strip, classes)) or '"' in "".join(classes)
+    return None if odd or not np.isfinite(values).all() else (values, classes)
+
+
+def _decimal_mark(sheet: Sheet, plan: _Plan) -> str:
+    """Take the mark from the first cell that can be read in only one way."""
+    doubt = ""
+    for line, cells in sheet.rows(plan.after, plan.separator, len(plan.header)):
+        for cell in (cells[place] for place in plan.numeric):
+            if "." in cell or "," in cell:
+                marks = [mark for mark in ".," if not math.isnan(_number(cell, mark))]
+                if len(marks) == 1 or (marks and plan.separator == "," and "." in cell):
+                    return marks[0]
+                if marks and not doubt:
+                    doubt = f"line {line}: {cell!r} may hold decimals or thousands"
+    if doubt:
+        raise InputError(f"{sheet.path}, {doubt}. Save it with commas between cells, and 1234.5.")
+    return "."
+
+
+def _read_typed(sheet: Sheet, plan: _Plan, mark: str) -> tuple[NDArray[np.float64], list[str]]:
+    values, classes = array("d"), []
+    for line, cells in sheet.rows(plan.after, plan.separator, len(plan.header)):
+        row = [_number(cells[place], mark) for place in plan.numeric]
+        bad = [p for p, value in zip(plan.numeric, row, strict=True) if not math.isfinite(value)]
+        if plan.textual != 0 and _TOTAL.fullmatch(cells[0]):
+            raise InputError(f"{sheet.path}, line {line}: this is a row of totals. Remove it.")
+        if plan.textual is not None:
+            classes.append(cells[plan.textual])
+            bad += [] if classes[-1] else [plan.textual]
+        if bad:
+            cell = cells[bad[0]]
+            problem = f"holds {cell[:50]!r}, which is not a finite number" if cell else "is empty"
+            raise InputError(
+                f"{sheet.path}, line {line}: column {plan.header[bad[0]]!r} {problem}."
+            )
+        values.extend(row)
+    return np.array(values).reshape(-1, len(plan.numeric)), classes
+
+
+def read_columns(
+    path: FilePath, names: Sequence[str] | None, target: str | None, regress: bool
+) -> NumericColumns:
+    """Read the columns `names`, or else all that hold numbers, and the target."""
+    with open_sheet(path) as sheet:
+        plan = _plan(sheet, names, target, regress)
+        read = _read_plain(sheet, plan) if plan.separator != ";" else None
+    if read is None:
+        with open_sheet(path) as sheet:
+            mark = _decimal_mark(sheet, plan)
+        with open_sheet(path) as sheet:
+            read = _read_typed(sheet, plan, mark)
+    values, classes = read
+    found = [plan.header[place] for place in plan.numeric]
+    if plan.textual is not None:
+        return NumericColumns(values, classes, found, plan.header[plan.textual])
+    if names is not None and len(found) == len(names):
+        return NumericColumns(values, None, found, None)
+    X, y = np.ascontiguousarray(values[:, :-1]), values[:, -1].copy()
+    return NumericColumns(X, y, found[:-1], found[-1])

@@ -1,0 +1,68 @@
+"""Splitting a source into parts that separate processes can read by themselves."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+
+from webclf.sheets import COMPRESSED, FilePath, open_text, read_lines, read_sheet
+from webclf.sources.jsonl import Mark, read_jsonl
+from webclf.sources.kinds import BODY_COLUMNS, archive_kind, kind_of
+from webclf.sources.loose import list_folder, read_manifest
+from webclf.sources.pages import Item, read_items, read_listed, read_store
+
+Partition = Callable[[], Iterator[Item]]
+"""Picklable, and small. Reading a source's partitions in turn is reading the source."""
+
+MAX_PARTITION_PAGES = 20_000
+
+
+def split_source(path: FilePath, n_parts: int) -> list[Partition]:
+    """Return about `n_parts` partitions, or more if they would be large.
+
+    A WARC file or a compressed file cannot be entered in the middle, so it is one partition.
+    """
+    kind = kind_of(path)
+
+    def share(n_pages: int) -> int:
+        return max(1, min(MAX_PARTITION_PAGES, math.ceil(n_pages / n_parts)))
+
+    if kind == "store":
+        from webclf.store.database import Store
+
+        with Store.open(path) as store:
+            ids = store.id_range()
+        size = share(len(ids))
+        return [partial(read_store, path, ids[at : at + size]) for at in range(0, len(ids), size)]
+    if kind == "folder":
+        return list(_split_folder(path, share(sum(1 for _ in list_folder(path)))))
+    if kind not in ("manifest", "jsonl") or Path(path).suffix.lower() in COMPRESSED:
+        return [partial(read_items, path)]
+    size = share(_count_lines(path))
+    if kind == "jsonl":
+        return [partial(read_jsonl, path, mark, size) for mark in _marks(path, size)]
+    starts = [row.line for row in islice(read_sheet(path, BODY_COLUMNS), 0, None, size)]
+    stops = [*starts[1:], None]
+    return [partial(read_manifest, path, *lines) for lines in zip(starts, stops, strict=False)]
+
+
+def _count_lines(path: FilePath) -> int:
+    with open_text(path) as text:
+        return sum(1 for _ in read_lines(text, path))
+
+
+def _marks(path: FilePath, n_lines: int) -> Iterator[Mark]:
+    with open_text(path) as text:
+        lines, mark = read_lines(text, path), Mark()
+        while sum(1 for _ in islice(lines, n_lines)):
+            yield mark
+            mark = Mark(text.tell(), mark.line + n_lines)
+
+
+def _split_folder(folder: FilePath, n_files: int) -> Iterator[Partition]:
+    runs = groupby(list_folder(os.fspath(folder)), lambda file: bool(archive_kind(file.path)))
+    for are_archives, files in runs:
+        while batch := list(islice(files, 1 if are_archives else n_files)):
+            yield partial(read_listed, batch)
