@@ -1,0 +1,149 @@
+"""From words to terms: a term is a run of words in one field, known by a 55-bit key."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.features import zones
+from webclf.features.compiled import HASH_START, Bytes, Integers, loop, step
+from webclf.features.options import FIELDS, FeatureOptions
+from webclf.features.scanner import Scanned
+from webclf.features.words import NEW_LINE, SYMBOL, Words, split_words
+
+# A key is the field's number, then a hash. Sorted keys are thus grouped by field.
+FIELD_SHIFT = 50
+# Above the key goes the page's place in its batch, so that one sort serves the whole batch.
+PAGE_SHIFT = 55
+KEY_MASK = (1 << PAGE_SHIFT) - 1
+MAX_BATCH_PAGES = 256
+
+# A shell that asks for JavaScript says less than this inside <noscript>.
+_NOSCRIPT_NOTICE_WORDS = 50
+
+
+class Occurrences(NamedTuple):
+    """Occurrence i of a term is made of the words `chosen[firsts[i]:firsts[i] + lengths[i]]`."""
+
+    keys: Integers
+    firsts: Integers
+    lengths: Bytes
+    chosen: Integers
+    words: Words
+    usable: Bytes
+    fingerprints: Integers
+
+
+@lru_cache(maxsize=16)
+def _recipe(options: FeatureOptions) -> tuple[Integers, Integers]:
+    """Return a row (zones as bits, most words, longest run) per field, and stop words' hashes."""
+    fields = [FIELDS[name] for name in options.fields]
+    rows = [
+        (sum(1 << zone for zone in field.zones), field.max_words, field.ngrams or options.ngrams)
+        for field in fields
+    ]
+    stop_text = "\n".join(options.stop_words).encode("utf-8", "replace")
+    return np.array(rows), split_words(np.frombuffer(stop_text, np.uint8).copy()).hashes
+
+
+def find_terms(scanned: Scanned, options: FeatureOptions, whole: bool = False) -> Occurrences:
+    """List the terms of up to MAX_BATCH_PAGES pages. `whole` lifts each field's limit on words."""
+    recipe, stop_hashes = _recipe(options)
+    words = split_words(scanned.text)
+    word_zones = scanned.zones[words.starts]
+    page_ends = np.searchsorted(words.starts, scanned.ends)
+    usable, fingerprints = np.empty(len(page_ends), np.bool_), np.empty_like(page_ends)
+    _identify(words.hashes, words.flags, word_zones, page_ends, usable, fingerprints)
+    if len(stop_hashes):
+        prose = word_zones <= zones.DESCRIPTION
+        word_zones[prose & np.isin(words.hashes, stop_hashes)] = zones.IGNORED
+    if whole:
+        recipe = recipe.copy()
+        recipe[:, 1] = len(word_zones)
+
+    room = np.minimum(len(word_zones), recipe[:, 1] * len(page_ends))
+    chosen = np.empty(room.sum(), np.int64)
+    keys, firsts = np.empty((2, room @ recipe[:, 2]), np.int64)
+    lengths = np.empty(len(keys), np.uint8)
+    shift = 64 - (options.hash_bits or FIELD_SHIFT)
+    n = _list_terms(
+        words.hashes,
+        words.flags,
+        word_zones,
+        page_ends,
+        recipe,
+        shift,
+        keys,
+        firsts,
+        lengths,
+        chosen,
+    )
+    return Occurrences(keys[:n], firsts[:n], lengths[:n], chosen, words, usable, fingerprints)
+
+
+@step
+def _extend(code: int, word_hash: int) -> int:
+    """Add a word to the hash of a run of words, spreading it over the high bits."""
+    mixed = (np.uint64(code) ^ np.uint64(word_hash)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.int64(mixed ^ mixed >> np.uint64(32))
+
+
+@loop
+def _identify(
+    hashes: Integers,
+    flags: Bytes,
+    word_zones: Bytes,
+    page_ends: Integers,
+    usable: Bytes,
+    fingerprints: Integers,
+) -> None:
+    """Hash each page's visible words, and tell whether it has enough of them to be classified."""
+    start = 0
+    for page in range(len(page_ends)):
+        code, shown, fallback = HASH_START, 0, 0
+        for word in range(start, page_ends[page]):
+            if word_zones[word] < zones.TITLE and not flags[word] & SYMBOL:
+                code = _extend(code, hashes[word])
+                shown += word_zones[word] < zones.NOSCRIPT
+                fallback += 1
+        usable[page] = shown > 0 or fallback > _NOSCRIPT_NOTICE_WORDS
+        fingerprints[page] = code
+        start = page_ends[page]
+
+
+@loop
+def _list_terms(
+    hashes: Integers,
+    flags: Bytes,
+    word_zones: Bytes,
+    page_ends: Integers,
+    recipe: Integers,
+    shift: int,
+    keys: Integers,
+    firsts: Integers,
+    lengths: Bytes,
+    chosen: Integers,
+) -> int:
+    n_terms = n_chosen = start = 0
+    for page in range(len(page_ends)):
+        for field in range(len(recipe)):
+            wanted, longest = recipe[field, 0], recipe[field, 2]
+            prefix = page << PAGE_SHIFT | field << FIELD_SHIFT
+            full = n_chosen + recipe[field, 1]
+            run = 0
+            for word in range(np.uint64(start), np.uint64(page_ends[page])):
+                if not wanted >> word_zones[word] & 1:
+                    continue
+                if n_chosen == full:
+                    break
+                chosen[n_chosen] = word
+                n_chosen += 1
+                run = 1 if flags[word] & NEW_LINE else min(run + 1, longest)
+                code = HASH_START
+                for length in range(1, run + 1):
+                    code = _extend(code, hashes[chosen[n_chosen - length]])
+                    keys[n_terms] = prefix | np.int64(np.uint64(code) >> np.uint64(shift))
+                    firsts[n_terms], lengths[n_terms] = n_chosen - length, length
+                    n_terms += 1
+        start = page_ends[page]
+    return n_terms

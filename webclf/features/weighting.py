@@ -1,0 +1,238 @@
+"""A fitted vocabulary, and the TF-IDF patterns that it makes of counts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from webclf.errors import InputError
+from webclf.features.compiled import Bytes, Integers, loop
+from webclf.features.counts import Counts
+from webclf.features.frequencies import MANY_SITES, NO_SITE, Frequencies
+from webclf.features.options import FIELDS, WORD_FIELDS, FeatureOptions
+from webclf.features.scanner import Scanned
+from webclf.features.terms import FIELD_SHIFT, find_terms
+from webclf.features.vocabulary import KeyIndex, Vocabulary
+from webclf.threads import count_threads, map_threads
+
+Floats = NDArray[np.float32]
+
+_VERSION = 1
+_ARRAYS = {
+    "keys": "int64",
+    "spelling": "uint8",
+    "bounds": "int64",
+    "idf": "float32",
+    "n_sites": "uint8",
+}
+_ROWS_PER_TASK = 512
+_COUNTS = np.arange(256, dtype=np.float32)
+_LOG_COUNTS = 1 + np.log(np.maximum(_COUNTS, 1))
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Column j is term j of the vocabulary, whose keys are sorted."""
+
+    options: FeatureOptions
+    vocabulary: Vocabulary
+    idf: Floats
+    n_sites: Bytes
+    """For each column: 0 if sites are unknown, 1 for a single site, 2 for two or more."""
+
+    @classmethod
+    def fit(
+        cls,
+        counts: Counts,
+        sites: Sequence[str | None] | None = None,
+        labels: Sequence[Any] | None = None,
+    ) -> "Weighting":
+        return cls.from_frequencies(Frequencies.of(counts, sites, labels))
+
+    @classmethod
+    def from_frequencies(cls, seen: Frequencies) -> "Weighting":
+        options = seen.options
+        terms = np.flatnonzero(seen.pages >= options.min_df)
+        if not len(terms):
+            raise InputError(
+                f"No term is on {options.min_df} or more of the {seen.n_pages} usable pages. "
+                "Add pages that have text."
+            )
+        terms = terms[np.argsort(seen.vocabulary.keys[terms])]
+        if len(terms) > options.max_features:
+            commonest = np.argsort(-seen.pages[terms], kind="stable")[: options.max_features]
+            terms = terms[np.sort(commonest)]
+        idf = 1 + np.log((1 + seen.n_pages) / (1 + seen.pages[terms]))
+        site = seen.site[terms]
+        n_sites = (site != NO_SITE).astype(np.uint8) + (site == MANY_SITES)
+        return cls(options, seen.vocabulary.take(terms), idf.astype(np.float32), n_sites)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.idf)
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex(self.vocabulary.keys, self.n_features)
+
+    @cached_property
+    def _fields(self) -> tuple[Integers, Floats, NDArray[np.bool_]]:
+        """Return each field's last column + 1, its weight, and whether it shows known words."""
+        names = self.options.fields
+        ends = np.searchsorted(self.vocabulary.keys, np.arange(1, len(names) + 1) << FIELD_SHIFT)
+        wordy = np.array([name in WORD_FIELDS for name in names])
+        weights = np.array([FIELDS[name].weight for name in names], np.float32)
+        return ends, weights, wordy if wordy.any() else ~wordy
+
+    def transform(self, counts: Counts, n_jobs: int | None = None) -> csr_matrix:
+        """Return a row of length 1 for each page, or an empty row if it is unusable."""
+        columns = self._index.find(counts.vocabulary.keys)
+        ends = np.where(counts.usable, counts.ends, counts.starts)
+        field_ends, weights, _ = self._fields
+        tf = _LOG_COUNTS if self.options.sublinear_tf else _COUNTS
+        tasks = [slice(row, row + _ROWS_PER_TASK) for row in range(0, len(counts), _ROWS_PER_TASK)]
+        n_threads = count_threads(n_jobs)
+
+        indptr = np.zeros(len(counts) + 1, np.int64)
+        is_word = self._is_word
+
+        def measure(rows: slice) -> None:
+            _measure(
+                counts.terms, counts.starts[rows], ends[rows], columns, is_word, indptr[1:][rows]
+            )
+
+        map_threads(measure, tasks, n_threads)
+        np.cumsum(indptr, out=indptr)
+        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+
+        def weigh(rows: slice) -> None:
+            _weigh(
+                counts.terms, counts.counts, counts.starts[rows], columns, tf, self.idf,
+                field_ends, weights, indptr[rows.start :], indices, data,
+            )  # fmt: skip
+
+        map_threads(weigh, tasks, n_threads)
+        X = csr_matrix((data, indices, indptr), shape=(len(counts), self.n_features))
+        X.has_canonical_format = True
+        return X
+
+    @cached_property
+    def _is_word(self) -> NDArray[np.bool_]:
+        field_ends, _, wordy = self._fields
+        return np.repeat(wordy, np.diff(field_ends, prepend=0))
+
+    def names(self, columns: Iterable[int] | None = None) -> list[str]:
+        """Return names such as `title:red wine`, or `title:#81` for a bucket of hashed terms."""
+        names = []
+        for column in range(self.n_features) if columns is None else columns:
+            field, bucket = divmod(int(self.vocabulary.keys[column]), 1 << FIELD_SHIFT)
+            term = f"#{bucket}" if self.options.hash_bits else self.vocabulary.spell(column)
+            names.append(f"{self.options.fields[field]}:{term}")
+        return names
+
+    def locate(self, text: str, field: str = "text") -> list[tuple[int, int, int]]:
+        """Return (start, end, column) for each term of this field in `text`, in characters."""
+        if field not in self.options.fields:
+            return []
+        encoded = np.frombuffer(text.encode("utf-8", "replace"), np.uint8).copy()
+        zone = np.full(len(encoded), FIELDS[field].zones[0], np.uint8)
+        found = find_terms(Scanned(encoded, zone, np.array([len(zone)])), self.options, whole=True)
+        columns = self._index.find(found.keys)
+        known = (columns >= 0) & (found.keys >> FIELD_SHIFT == self.options.fields.index(field))
+        firsts = found.firsts[known]
+        characters = np.concatenate([[0], np.cumsum(encoded & 0xC0 != 0x80)])
+        starts = characters[found.words.starts[found.chosen[firsts]]]
+        ends = characters[found.words.ends[found.chosen[firsts + found.lengths[known] - 1]]]
+        return list(zip(starts.tolist(), ends.tolist(), columns[known].tolist(), strict=True))
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
+        """Return settings that JSON can hold, and plain arrays."""
+        arrays = {**self.vocabulary._asdict(), "idf": self.idf, "n_sites": self.n_sites}
+        return {"version": _VERSION, "options": asdict(self.options)}, arrays
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], arrays: dict[str, NDArray]) -> "Weighting":
+        """Rebuild from a state that may be damaged: the compiled loops check no bounds."""
+        try:
+            if settings["version"] != _VERSION:
+                raise InputError(
+                    f"The features are of version {settings['version']!r}, and this webclf reads "
+                    f"version {_VERSION}. Upgrade webclf."
+                )
+            options = FeatureOptions(**settings["options"])
+            keys, spelling, bounds, idf, n_sites = stored = [arrays[name] for name in _ARRAYS]
+        except (KeyError, TypeError) as error:
+            raise InputError(f"The features' description is incomplete: {error}.") from None
+        if not (
+            [(array.ndim, array.dtype) for array in stored] == [(1, t) for t in _ARRAYS.values()]
+            and 0 < len(keys) == len(idf) == len(n_sites) == len(bounds) - 1
+            and (keys[1:] > keys[:-1]).all()
+            and keys[0] >= 0
+            and keys[-1] >> FIELD_SHIFT < len(options.fields)
+            and (bounds[0], bounds[-1]) == (0, len(spelling))
+            and (bounds[1:] >= bounds[:-1]).all()
+            and (np.isfinite(idf) & (idf > 0)).all()
+        ):
+            raise InputError("The features' arrays are damaged: they do not agree with each other.")
+        return cls(options, Vocabulary(keys, spelling, bounds), idf, n_sites)
+
+
+@loop
+def _measure(
+    terms: NDArray[np.int32],
+    starts: Integers,
+    ends: Integers,
+    columns: NDArray[np.int32],
+    is_word: NDArray[np.bool_],
+    sizes: Integers,
+) -> None:
+    """Count each page's known terms. Known markup without one known word counts for nothing."""
+    for page in range(len(starts)):
+        size, has_word = 0, False
+        for entry in range(starts[page], ends[page]):
+            column = columns[terms[entry]]
+            size += column >= 0
+            if not has_word and column >= 0:
+                has_word = is_word[column]
+        sizes[page] = size * has_word
+
+
+@loop
+def _weigh(
+    terms: NDArray[np.int32],
+    counts: Bytes,
+    starts: Integers,
+    columns: NDArray[np.int32],
+    tf: Floats,
+    idf: Floats,
+    field_ends: Integers,
+    weights: Floats,
+    indptr: Integers,
+    indices: NDArray[np.int32],
+    data: Floats,
+) -> None:
+    """Fill rows with tf * idf, scale each field to its weight, and then the row to length 1."""
+    for page in range(len(starts)):
+        first, last = indptr[page], indptr[page + 1]
+        at, entry = first, starts[page]
+        while at < last:
+            indices[at], data[at] = columns[terms[entry]], tf[counts[entry]]
+            at += indices[at] >= 0
+            entry += 1
+        at, row_square = first, 0.0
+        for field in range(len(weights)):
+            start, square = at, 0.0
+            while at < last and indices[at] < field_ends[field]:
+                data[at] *= idf[indices[at]]
+                square += np.float64(data[at]) ** 2
+                at += 1
+            if square > 0:
+                row_square += weights[field] ** 2
+                for position in range(start, at):
+                    data[position] *= weights[field] / np.sqrt(square)
+        for position in range(first, last):
+            data[position] /= np.sqrt(row_square)

@@ -1,0 +1,41 @@
+"""Which site a page belongs to."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from webclf.page import Page
+
+
+@cache
+def _splitter() -> Callable[[str], Any]:
+    from tldextract import TLDExtract
+
+    # The bundled list only: no download and no cache on disk. Its private part makes
+    # a.github.io and b.github.io two sites.
+    return TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+
+
+@lru_cache(maxsize=2**16)
+def _registered_domain(host: str) -> str:
+    if not host.isascii():
+        host = ".".join(
+            part if part.isascii() else "xn--" + part.encode("punycode").decode()
+            for part in host.split(".")
+        )
+    return _splitter()(host).top_domain_under_public_suffix or host.removeprefix("www.")
+
+
+def site_of(page: Page) -> str | None:
+    """Return the page's group, else its registered domain, else None.
+
+    A host that has no registered domain, such as an address or an intranet name, is its own site.
+    """
+    if page.group:
+        return page.group
+    try:
+        host = urlsplit(page.url).hostname
+    except ValueError:
+        return None
+    return _registered_domain(host.rstrip(".")) if host else None
