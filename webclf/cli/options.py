@@ -59,4 +59,5 @@ Cluster = Annotated[
     str | None,
     Option("--cluster", metavar="local|ADDRESS", help="Spread the work over Dask workers."),
 ]
+Delay = Annotated[float, Option("--delay", min=0, help="Seconds between requests to one host.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from webclf.cli import options
+from webclf.cli.output import check_output, note, plain, print_table
+from webclf.errors import InputError
+from webclf.files import replacing
+from webclf.page import Page
+
+if TYPE_CHECKING:
+    from webclf.model.explanation import Explanation, Term
+
+_SINGLE_SITE = "* Seen on one training site only: it may tell where a page is from, not what it is."
+
+
+def command(
+    model_path: options.Model,
+    page_input: Annotated[
+        str | None, Argument(metavar="[INPUT]", help="A URL or a page's file.")
+    ] = None,
+    html: Annotated[
+        Path | None,
+        Option("--html", "-o", help="Also write the page's text, highlighted, to this file."),
+    ] = None,
+    top: Annotated[int, Option("--top", min=1, help="How many terms to show.")] = 10,
+    delay: options.Delay = 1.0,
+    as_json: options.Json = False,
+) -> None:
+    """Show the terms that decided a page, or each label's top terms.
+
+    Example: webclf explain model.webclf page.html --html why.html
+
+    Example: webclf explain model.webclf --top 20
+    """
+    from webclf.model.explanation import explain_page, require_linear, top_terms
+    from webclf.model.file import load
+    from webclf.model.fitted import PageModel
+
+    model = load(model_path)
+    require_linear(model)
+    if page_input is None:
+        if html:
+            raise InputError("--html highlights a page. Name a URL or a file after the model.")
+        _print_top_terms(top_terms(model, top), as_json)
+        return
+    if not isinstance(model, PageModel):
+        raise InputError("The model was trained on a table. Leave out INPUT to see its weights.")
+
+    if html:
+        check_output(html, model_path, page_input)
+    explanation = explain_page(model, _one_page(page_input, delay), top)
+    if html:
+        from webclf.model.highlight import highlight
+
+        with replacing(html) as scratch:
+            scratch.write_text(highlight(model, explanation), "utf-8", "replace")
+        note(f"Wrote {html}")
+    _print_explanation(explanation, as_json)
+
+
+def _one_page(argument: str, delay: float) -> Page:
+    from webclf.cli.inputs import check_inputs, read_inputs
+
+    check_inputs([argument])
+    entries = list(read_inputs([argument], delay, at_most=2))
+    if len(entries) != 1:
+        found = "several pages" if entries else "no page"
+        raise InputError(f"{argument} holds {found}. Name one URL or one page's file.")
+    if not isinstance(entries[0], Page):
+        raise InputError(f"Cannot read {argument}: {entries[0].reason}")
+    return entries[0]
+
+
+def _marked(term: "Term") -> str:
+    return f"{term.name} *" if term.single_site else term.name
+
+
+def _print_top_terms(terms: dict[str, list["Term"]], as_json: bool) -> None:
+    if as_json:
+        listed = {label: [term._asdict() for term in found] for label, found in terms.items()}
+        print(json.dumps(listed, indent=2))
+        return
+    rows = [(label, term) for label, found in terms.items() for term in found]
+    print_table(("label", "weight", "term"), [(k, f"{t.weight:+.4g}", _marked(t)) for k, t in rows])
+    if any(term.single_site for _, term in rows):
+        print(f"\n{_SINGLE_SITE}")
+
+
+def _print_explanation(explanation: "Explanation", as_json: bool) -> None:
+    answer, terms = explanation.answer, explanation.terms
+    if as_json:
+        summary = {"input": explanation.page.name, **answer._asdict()}
+        parts = {"lead": explanation.lead, "head_start": explanation.head_start}
+        print(json.dumps(summary | parts | {"terms": [t._asdict() for t in terms]}, indent=2))
+        return
+    sure = f", {answer.confidence:.0%} confidence" if answer.confidence else ""
+    print(plain(f"{explanation.page.name}: {answer.label}{sure}"))
+    lead = f"{explanation.lead:.3f} ({explanation.head_start:+.3f} from the intercepts)"
+    print(plain(f"Its lead over {answer.runner_up} is {lead}."), end="\n\n")
+    print_table(
+        ("for", "part", "term"),
+        [
+            (answer.label if t.weight > 0 else answer.runner_up, f"{t.weight:+.3f}", _marked(t))
+            for t in terms
+        ],
+    )
+    if any(term.single_site for term in terms):
+        print(f"\n{_SINGLE_SITE}")

@@ -1,0 +1,112 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from webclf.cli import options
+from webclf.cli.output import check_output, note, print_classes, print_scores
+from webclf.errors import InputError
+from webclf.model.wording import counted
+
+if TYPE_CHECKING:
+    from webclf.store.database import Store
+
+
+def _size(flag: str, help: str) -> Any:
+    return Option(flag, min=1, metavar="N", help=help)
+
+
+def command(
+    db: Annotated[Path, Option("--db", help="The store.")],
+    urls: Annotated[
+        list[str] | None, Argument(metavar="[URL]...", help="The pages to label, with --set.")
+    ] = None,
+    label: Annotated[
+        str | None, Option("--set", metavar="LABEL", help="Give the URLs this label.")
+    ] = None,
+    sample: Annotated[
+        int | None, _size("--sample", "Write a sheet of random pages, unlabelled ones first.")
+    ] = None,
+    suspects: Annotated[
+        int | None, _size("--suspects", "Write a sheet of the pages most likely mislabelled.")
+    ] = None,
+    audit: Annotated[
+        int | None, _size("--audit", "Write a blind sheet of pages drawn from the whole store.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="SHEET", help="The sheet to write.")
+    ] = None,
+    read: Annotated[
+        Path | None, Option("--read", metavar="SHEET", help="Store a filled-in sheet's labels.")
+    ] = None,
+    score: Annotated[
+        Path | None,
+        Option("--score", metavar="SHEET", help="Score the stored labels on a filled-in audit."),
+    ] = None,
+    model: Annotated[
+        Path | None, Option("--model", help="With --score, score this model instead.")
+    ] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Set labels, or write a sheet to fill in and read it back.
+
+    A label set here is never changed by a later crawl or import.
+
+    Example: webclf label --db pages.db --sample 100 -o sheet.csv
+
+    Example: webclf label --db pages.db --read sheet.csv
+    """
+    from webclf.experiment import labelling
+    from webclf.model.settings import Settings
+    from webclf.store.database import Store
+
+    if sum(action is not None for action in (label, sample, suspects, audit, read, score)) != 1:
+        raise BadParameter("give one of --set, --sample, --suspects, --audit, --read or --score.")
+    if bool(sample or suspects or audit) != bool(output):
+        raise BadParameter("-o SHEET goes with --sample, --suspects or --audit.")
+    if (label is not None) != bool(urls):
+        raise BadParameter("URLs go with --set LABEL.")
+    if model and not score:
+        raise BadParameter("--model goes with --score.")
+
+    with Store.open(db) as store:
+        if output:
+            check_output(output, db)
+            if labelling.holds_labels(output):
+                raise InputError(f"{output} exists and is not a blank sheet. Name another file.")
+            chosen = (
+                labelling.find_suspects(store, suspects, Settings(seed=seed))
+                if suspects
+                else labelling.sample(store, sample or audit or 0, seed, bool(sample))
+            )
+            labelling.write_label_sheet(store, chosen, output)
+            print(f"Wrote {counted(len(chosen), 'page')} to {output}.")
+            then = "--score" if audit else "--read"
+            note(f"Fill in its label column, then run: webclf label --db {db} {then} {output}")
+        elif score:
+            _score(store, labelling.read_label_sheet(store, score), model)
+        else:
+            typed = [(f"URL {n}", url, label or "") for n, url in enumerate(urls or [], 1)]
+            labels = (
+                labelling.read_label_sheet(store, read)
+                if read
+                else labelling.match_labels(store, typed)
+            )
+            print(f"Labelled {counted(len(labels), 'page')}; {store.set_labels(labels):,} changed.")
+
+
+def _score(store: "Store", truth: dict[int, str], model_path: Path | None) -> None:
+    from webclf.experiment.labelling import score_audit
+    from webclf.model.file import load
+    from webclf.model.fitted import TableModel
+
+    model = load(model_path) if model_path else None
+    if isinstance(model, TableModel):
+        raise InputError(f"{model_path} was trained on a numeric table, not on pages.")
+    scores, notes = score_audit(store, truth, model)
+    for text in notes:
+        note(text)
+    subject = "The model" if model else "The stored labels"
+    print(f"{subject} against the sheet, on {counted(scores.n, 'page')}:\n")
+    print_scores(scores)
+    print_classes(scores)

@@ -1,0 +1,69 @@
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from webclf.cli import options
+from webclf.cli.output import check_output, note, print_training
+
+
+def command(
+    source: options.Source,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    C: Annotated[
+        float | None, Option("-C", help="The price of an error. Default: cross-validated.")
+    ] = None,
+    solver: Annotated[
+        Literal["smo", "dcd", "pegasos"] | None,
+        Option("--solver", help="Default: dcd, or smo with a kernel."),
+    ] = None,
+    loss: options.Loss = None,
+    balanced: options.Balanced = None,
+    folds: options.Folds = None,
+    target: options.Target = None,
+    task: options.Task = "classify",
+    scale: options.Scale = False,
+    kernel: options.Kernel = None,
+    gamma: options.Gamma = None,
+    degree: options.Degree = None,
+    epsilon: options.Epsilon = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a model, and measure it on sites that it has not seen.
+
+    Example: webclf train pages.db -o model.webclf
+
+    Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
+    """
+    from webclf.model.dataset import load_dataset
+    from webclf.model.settings import Settings
+    from webclf.model.training import train
+
+    check_output(output, source)
+    settings = Settings(
+        solver=solver,
+        C=C,
+        task=task,
+        kernel=kernel,
+        gamma=gamma,
+        degree=degree,
+        epsilon=epsilon,
+        loss=loss,
+        scale=scale,
+        balanced=balanced,
+        folds=folds,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    training = train(load_dataset(source, settings, target), settings)
+    training.model.save(output)
+    if as_json:
+        for text in training.notes:
+            note(text)
+        print(json.dumps(training.as_json(), indent=2))
+    else:
+        print_training(training)
+    note(f"Wrote {output}")

@@ -1,0 +1,101 @@
+"""Why a linear model answers as it does. These are its own weights, not an approximation."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.errors import InputError
+from webclf.model.fitted import Model, PageModel, TableModel
+from webclf.model.machine import for_each_class
+from webclf.model.prediction import Answer, answers
+from webclf.page import Page
+
+
+class Term(NamedTuple):
+    name: str
+    weight: float
+    single_site: bool
+    """Seen on one training site only, so it may say where a page is from, not what it is."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    page: Page
+    answer: Answer
+    terms: list[Term]
+    """The strongest for the label (positive), then the strongest for the runner-up."""
+    contributions: dict[int, float]
+    """Each column's part of the label's lead over the runner-up."""
+    head_start: float
+    """The part of that lead which comes from the intercepts."""
+
+    @property
+    def lead(self) -> float:
+        return self.head_start + sum(self.contributions.values())
+
+
+def top_terms(model: Model, limit: int = 10) -> dict[str, list[Term]]:
+    """Return each label's heaviest terms or columns. A kernel model has none."""
+    if model.machine.kernel is not None:
+        return {}
+    weights = model.machine.weights
+    if model.classes_ is None:
+        strongest = _largest(np.abs(weights[:, 0]), limit)
+        return {"prediction": _terms(model, strongest, weights[strongest, 0])}
+    found = {}
+    for label, column in zip(model.classes_, for_each_class(weights).T, strict=True):
+        strongest = _largest(column, limit)
+        found[str(label)] = _terms(model, strongest, column[strongest])
+    return found
+
+
+def explain_page(model: PageModel, page: Page, limit: int = 10) -> Explanation:
+    """Split the label's lead over the runner-up among the page's terms."""
+    require_linear(model)
+    X, _ = model.patterns([page])
+    verdicts = model.judge_patterns(X)
+    (answer,) = answers(model, verdicts)
+    if answer.status == "unusable":
+        raise InputError(f"{page.name} has no text that the model knows, so it gets no label.")
+
+    first, second = np.argsort(-verdicts.values[0], kind="stable")[:2]
+    weights = for_each_class(model.machine.weights[X.indices])
+    intercepts = for_each_class(model.machine.intercept[None])[0]
+    parts = X.data * (weights[:, first] - weights[:, second])
+    shown = np.concatenate([_largest(parts, limit), _largest(-parts, limit)])
+    return Explanation(
+        page,
+        answer,
+        _terms(model, X.indices[shown], parts[shown]),
+        dict(zip(X.indices.tolist(), parts.tolist(), strict=True)),
+        float(intercepts[first] - intercepts[second]),
+    )
+
+
+def require_linear(model: Model) -> None:
+    if model.machine.kernel is not None:
+        raise InputError(
+            f"A model with the {model.machine.kernel.name} kernel has no weight for each term. "
+            "Train it without --kernel to explain it."
+        )
+
+
+def _largest(values: NDArray[Any], limit: int) -> NDArray[np.intp]:
+    """Return the positions of the largest positive values, largest first."""
+    candidates = np.flatnonzero(values > 0)
+    if len(candidates) > limit:
+        candidates = np.sort(candidates[np.argpartition(-values[candidates], limit)[:limit]])
+    return candidates[np.argsort(-values[candidates], kind="stable")]
+
+
+def _terms(model: Model, columns: NDArray[Any], weights: NDArray[Any]) -> list[Term]:
+    if isinstance(model, PageModel):
+        names = model.weighting.names(columns)
+        single_site = (model.weighting.n_sites[columns] == 1).tolist()
+    else:
+        assert isinstance(model, TableModel)
+        names = [model.columns.name(column) for column in columns.tolist()]
+        single_site = [False] * len(names)
+    return list(map(Term, names, weights.tolist(), single_site))

@@ -1,0 +1,163 @@
+"""Saving and loading models. Every part is checked against the others before a model is built."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from webclf.errors import InputError
+from webclf.features.weighting import Weighting
+from webclf.model.archive import Arrays, read_archive, write_archive
+from webclf.model.fitted import Model, PageModel, TableModel
+from webclf.model.machine import Machine
+from webclf.model.scaling import Scale
+from webclf.sources.tables import Columns
+
+_FEATURES = "features/"
+_CSR = ("data", "indices", "indptr")
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    machine = model.machine
+    document: dict[str, Any] = {
+        "kind": model.kind,
+        "classes": None if model.classes_ is None else model.classes_.tolist(),
+        "sharpness": model.sharpness,
+        "kernel": None,
+        "info": model.info,
+    }
+    arrays: dict[str, Any] = {
+        "weights": machine.weights,
+        "intercept": machine.intercept,
+        "seen": model.seen,
+    }
+    if machine.kernel is not None:
+        name, gamma, degree, coef0 = machine.kernel
+        document["kernel"] = {
+            "name": name, "gamma": float(gamma), "degree": int(degree), "coef0": float(coef0),
+        }  # fmt: skip
+        vectors = machine.support_vectors
+        if sparse.issparse(vectors):
+            arrays |= {f"support/{part}": getattr(vectors, part) for part in _CSR}
+        else:
+            arrays["support"] = vectors
+    if isinstance(model, PageModel):
+        document["features"], state = model.weighting.to_state()
+        arrays |= {_FEATURES + name: array for name, array in state.items()}
+        arrays["seen_sites"] = model.seen_sites
+    elif isinstance(model, TableModel):
+        document["columns"] = model.columns._asdict()
+        arrays |= {"factor": model.scale.factor, "offset": model.scale.offset}
+    write_archive(path, document, {name: a for name, a in arrays.items() if a is not None})
+
+
+def load(path: str | os.PathLike[str]) -> PageModel | TableModel:
+    """Open a model file. A file that is damaged, too new or holds a pickle raises InputError."""
+    document, arrays = read_archive(path)
+    try:
+        return _build(document, arrays)
+    except KeyError as missing:
+        raise InputError(f"{path} is damaged: {missing} is missing.") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {str(error).rstrip('.')}.") from None
+
+
+def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
+    classes = _classes(document["classes"])
+    n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
+    sharpness = document["sharpness"]
+    _require(sharpness is None or (_is_number(sharpness) and 0 < sharpness < 1e6), "sharpness")
+    _require(isinstance(document["info"], dict), "info")
+    shared = {
+        "classes_": classes,
+        "sharpness": sharpness,
+        "info": document["info"],
+        "seen": _array(arrays, "seen", "u", None),
+    }
+
+    if document["kind"] == PageModel.kind:
+        _require(classes is not None, "classes")
+        _require(isinstance(document["features"], dict), "features")
+        state = {n.removeprefix(_FEATURES): a for n, a in arrays.items() if n.startswith(_FEATURES)}
+        weighting = Weighting.from_state(document["features"], state)
+        machine = _machine(document["kernel"], arrays, weighting.n_features, n_outputs)
+        sites = _array(arrays, "seen_sites", "u", None)
+        return PageModel(weighting=weighting, machine=machine, seen_sites=sites, **shared)
+
+    _require(document["kind"] == TableModel.kind, "kind")
+    columns = _columns(document["columns"])
+    factor, offset = (
+        _array(arrays, name, "f", columns.width) if name in arrays else None
+        for name in ("factor", "offset")
+    )
+    machine = _machine(document["kernel"], arrays, columns.width, n_outputs)
+    return TableModel(columns=columns, scale=Scale(factor, offset), machine=machine, **shared)
+
+
+def _classes(labels: Any) -> NDArray[Any] | None:
+    if labels is None:
+        return None
+    _require(isinstance(labels, list) and len(set(labels)) == len(labels) > 1, "classes")
+    _require({type(label) for label in labels} in ({str}, {int}, {float}, {bool}), "classes")
+    # An array of text gives every label the room of the longest.
+    _require(len(labels) * max(len(str(label)) for label in labels) < 2**24, "classes")
+    return np.array(labels)
+
+
+def _columns(stored: Any) -> Columns:
+    columns = Columns(**stored)
+    names = columns.names
+    _require(type(columns.width) is int and 0 < columns.width < 2**31, "columns")
+    _require(type(columns.first) is int and 0 <= columns.first < 2**31, "columns")
+    _require(isinstance(columns.target, str | None), "columns")
+    if names is not None:
+        _require(isinstance(names, list) and len(names) == columns.width, "columns")
+        _require(all(isinstance(name, str) for name in names), "columns")
+    return columns
+
+
+def _machine(kernel: Any, arrays: Arrays, n_features: int, n_outputs: int) -> Machine:
+    intercept = _array(arrays, "intercept", "f", n_outputs).astype(np.float64)
+    if kernel is None:
+        return Machine(_array(arrays, "weights", "f", n_features, n_outputs), intercept)
+
+    from webclf.solvers.kernels import Kernel
+
+    name, gamma, degree, coef0 = Kernel(**kernel)
+    _require(name in ("rbf", "poly") and type(degree) is int and 0 <= degree <= 1000, "kernel")
+    _require(_is_number(gamma) and gamma >= 0 and _is_number(coef0), "kernel")
+    weights = _array(arrays, "weights", "f", None, n_outputs).astype(np.float64)
+    if "support" in arrays:
+        vectors = _array(arrays, "support", "f", len(weights), n_features)
+    else:
+        data, indices, indptr = (
+            _array(arrays, f"support/{part}", kind, None)
+            for part, kind in zip(_CSR, "fii", strict=True)
+        )
+        vectors = sparse.csr_array((data, indices, indptr), shape=(len(weights), n_features))
+        # Compiled code follows these indices without looking.
+        _require((np.diff(indptr) >= 0).all(), "support")
+        vectors.check_format(full_check=True)
+    return Machine(weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors)
+
+
+def _array(arrays: Arrays, name: str, kind: str, *shape: int | None) -> NDArray[Any]:
+    """Return an array of this kind of number and this shape, where None is any length."""
+    array = arrays[name]
+    _require(array.dtype.kind == kind and array.itemsize in (4, 8), name)
+    _require(array.ndim == len(shape), name)
+    _require(all(n in (None, found) for n, found in zip(shape, array.shape, strict=True)), name)
+    _require(kind != "f" or np.isfinite(array).all(), name)
+    return array
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _require(sound: object, part: str) -> None:
+    if not sound:
+        raise ValueError(f"{part!r} is not valid, or does not fit the rest")

@@ -1,0 +1,151 @@
+"""Folds that tell the truth: whole sites are held out, and no duplicate is on both sides."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.errors import InputError
+from webclf.model.wording import counted, listed
+
+if TYPE_CHECKING:
+    from webclf.model.dataset import Dataset
+
+DEFAULT_FOLDS = 5
+
+Rows = NDArray[np.intp]
+
+
+class Fold(NamedTuple):
+    train: Rows
+    test: Rows
+
+
+@dataclass(frozen=True)
+class Splits:
+    folds: list[Fold]
+    """Every row is tested once. Empty if there is too little data to hold any out."""
+    units: Rows
+    """For each row, the number of what was held out whole: its site, or it and its duplicates."""
+    by_site: bool
+    measured: str
+    """What a score on these folds means, as a sentence."""
+
+
+def make_splits(data: "Dataset", folds: int | None = None, seed: int = 0) -> Splits:
+    """Split by site as far as the labels allow. `folds=None` makes up to five; 0 makes none."""
+    strata = np.zeros(len(data), np.intp) if data.classes is None else data.y
+    one_site = _labels_within_one_site(strata, data.sites)
+    held_sites = [
+        None if stratum in one_site else site
+        for stratum, site in zip(strata.tolist(), data.sites, strict=True)
+    ]
+    units = number_units(held_sites, data.fingerprints)
+    n_folds = _count_folds(data, strata, units, folds)
+    if n_folds < 2:
+        cause = "cross-validation is off" if folds == 0 else "there is too little to hold out"
+        return Splits([], units, False, f"Nothing was measured: {cause}.")
+
+    fold_of = _assign_folds(strata, units, n_folds, np.random.default_rng(seed))[units]
+    made = []
+    for fold in range(n_folds):
+        test = np.flatnonzero(fold_of == fold)
+        # Joining every two sites that share a page would let one "Not found" page join them all.
+        train = np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test]))
+        if len(test):
+            made.append(Fold(train, test))
+    by_site = not one_site and 2 * held_sites.count(None) < len(data)
+    return Splits(made, units, by_site, _describe(data, held_sites, one_site, len(made)))
+
+
+def number_units(sites: Sequence[str | None], fingerprints: NDArray[np.uint64]) -> Rows:
+    """Number the sites from 0. A row without one is a unit with its duplicates."""
+    numbers: dict[str | int, int] = {}
+    keys = zip(sites, fingerprints.tolist(), strict=True)
+    return np.array(
+        [numbers.setdefault(site or mark, len(numbers)) for site, mark in keys], np.intp
+    )
+
+
+def _labels_within_one_site(strata: Rows, sites: Sequence[str | None]) -> set[int]:
+    """Holding out such a label's site would leave nothing to learn the label from."""
+    sites_of = defaultdict(set)
+    for stratum, site in zip(strata.tolist(), sites, strict=True):
+        if site:
+            sites_of[stratum].add(site)
+    return {stratum for stratum, found in sites_of.items() if len(found) == 1}
+
+
+def _count_folds(data: "Dataset", strata: Rows, units: Rows, asked: int | None) -> int:
+    n_units = int(units.max()) + 1
+    if asked is None:
+        pairs = np.unique(strata * n_units + units)
+        can_learn = np.bincount(pairs // n_units).max() > 1
+        return min(DEFAULT_FOLDS, n_units) if can_learn else 0
+    if asked > n_units:
+        things = "sites or distinct pages" if data.kind == "pages" else "distinct rows"
+        raise InputError(
+            f"Cannot make {asked} folds: there are only {n_units} {things} to hold out. "
+            "Add more, or use fewer folds."
+        )
+    return asked
+
+
+def _assign_folds(strata: Rows, units: Rows, n_folds: int, rng: np.random.Generator) -> Rows:
+    """Return each unit's fold, so that every fold gets a like share of every label."""
+    sizes = np.bincount(units)
+    totals = np.bincount(strata)
+    by_unit = np.argsort(units, kind="stable")
+    starts = np.cumsum(sizes) - sizes
+    shuffled = rng.permutation(len(sizes))
+    fold_of = np.empty(len(sizes), np.intp)
+
+    # Largest first, each unit joins the fold that has least of its labels.
+    shares = np.zeros((n_folds, len(totals)))
+    for unit in sorted(shuffled[sizes[shuffled] > 1], key=lambda unit: -sizes[unit]):
+        rows = by_unit[starts[unit] : starts[unit] + sizes[unit]]
+        share = np.bincount(strata[rows], minlength=len(totals)) / totals
+        fold_of[unit] = np.lexsort((shares.sum(axis=1), shares @ share))[0]
+        shares[fold_of[unit]] += share
+
+    # Single rows, which may be millions, are dealt like cards, a label at a time.
+    singles = shuffled[sizes[shuffled] == 1]
+    single_strata = strata[by_unit[starts[singles]]]
+    for stratum in np.unique(single_strata):
+        dealt = singles[single_strata == stratum]
+        emptiest_first = np.lexsort((shares.sum(axis=1), shares[:, stratum]))
+        fold_of[dealt] = np.resize(emptiest_first, len(dealt))
+        shares[:, stratum] += np.bincount(fold_of[dealt], minlength=n_folds) / totals[stratum]
+    return fold_of
+
+
+def _describe(
+    data: "Dataset", held_sites: list[str | None], one_site: set[int], n_folds: int
+) -> str:
+    if data.classes is None or data.kind == "table":
+        return f"Measured on held-out rows, in {n_folds} folds with duplicates kept together."
+    n_sites = len(set(held_sites) - {None})
+    n_alone = held_sites.count(None)
+    if one_site:
+        labels = listed([repr(str(data.classes[stratum])) for stratum in sorted(one_site)])
+        if not n_sites:
+            return (
+                "Accuracy on new sites cannot be measured: each label's pages come from one site. "
+                f"Measured instead on held-out pages of the same sites, in {n_folds} folds; "
+                "expect less on new sites."
+            )
+        return (
+            f"Accuracy on new sites cannot be measured for labels with one site ({labels}). "
+            "Measured instead on held-out pages of that site for those, and on held-out sites "
+            f"for the others, in {n_folds} folds."
+        )
+    if 2 * n_alone >= len(data):
+        return (
+            f"Accuracy on new sites cannot be measured: {n_alone:,} of {len(data):,} pages have "
+            f"no URL or group. Measured instead on held-out pages, in {n_folds} folds."
+        )
+    alone = f", and {counted(n_alone, 'page')} with no URL or group" if n_alone else ""
+    return f"Measured on unseen sites: {n_folds} folds over {n_sites:,} sites{alone}."
