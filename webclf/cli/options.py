@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
+
+from webclf.model import settings
 
 Source = Annotated[
     Path,
@@ -17,11 +19,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model file written by 
 Target = Annotated[
     str | None, Option("--target", metavar="COLUMN", help="A numeric CSV's column to predict.")
 ]
-Task = Annotated[
-    Literal["classify", "regress"], Option("--task", help="Predict a label, or a table's number.")
-]
+Task = Annotated[settings.Task, Option("--task", help="Predict a label, or a table's number.")]
 Kernel = Annotated[
-    Literal["linear", "rbf", "poly"] | None,
+    settings.KernelName | None,
     Option("--kernel", help="Default: linear, or rbf if --gamma is given."),
 ]
 Gamma = Annotated[
@@ -32,7 +32,7 @@ Epsilon = Annotated[
     float | None, Option("--epsilon", min=0, help="The error that costs nothing in regression.")
 ]
 Loss = Annotated[
-    Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"] | None,
+    settings.Loss | None,
     Option(
         "--loss",
         metavar="LOSS",

@@ -1,11 +1,12 @@
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
 from webclf.cli import options
 from webclf.cli.output import check_output, note, print_training
+from webclf.model.settings import Settings, Solver
 
 
 def command(
@@ -15,7 +16,7 @@ def command(
         float | None, Option("-C", help="The price of an error. Default: cross-validated.")
     ] = None,
     solver: Annotated[
-        Literal["smo", "dcd", "pegasos"] | None,
+        Solver | None,
         Option("--solver", help="Default: dcd, or smo with a kernel."),
     ] = None,
     loss: options.Loss = None,
@@ -39,7 +40,6 @@ def command(
     Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
     """
     from webclf.model.dataset import load_dataset
-    from webclf.model.settings import Settings
     from webclf.model.training import train
 
     check_output(output, source)

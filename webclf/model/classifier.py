@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from webclf.features.decoding import as_page
+from webclf.features.decoding import as_pages
 from webclf.features.vectorizer import PageVectorizer
 from webclf.model.dataset import load_pages
-from webclf.model.fitted import Model, several
+from webclf.model.fitted import Model
 from webclf.model.settings import Settings
 from webclf.model.training import train
 from webclf.page import Page
@@ -75,7 +75,7 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
             n_jobs=self.n_jobs,
         )
         labels = None if y is None else np.asarray(y)
-        training = train(load_pages(map(as_page, several(X)), settings, labels), settings)
+        training = train(load_pages(as_pages(X), settings, labels), settings)
         for note in training.notes:
             warnings.warn(note, stacklevel=2)
         self.model_ = training.model

@@ -103,7 +103,7 @@ class PageModel(Model):
         self, pages: Iterable[Page | str | bytes], n_jobs: int | None = None
     ) -> tuple[Any, Marks]:
         """Return the pages' TF-IDF rows and fingerprints."""
-        counts = count_terms(several(pages), self.weighting.options, n_jobs)
+        counts = count_terms(pages, self.weighting.options, n_jobs)
         return self.weighting.transform(counts, n_jobs), counts.fingerprints
 
     def judge_patterns(self, X: Any, n_jobs: int | None = None) -> Verdicts:
@@ -139,13 +139,6 @@ class TableModel(Model):
         if not np.isfinite(X.data if is_sparse else X).all():
             raise InputError("The table holds NaN or infinity.")
         return X
-
-
-def several(pages: Iterable[Page | str | bytes]) -> Iterable[Page | str | bytes]:
-    """Refuse a lone string, each letter of which would be taken for a page."""
-    if isinstance(pages, Page | str | bytes):
-        raise InputError("Expected a list of pages, and got one page. Put it in a list.")
-    return pages
 
 
 def has_terms(X: Any) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from webclf.errors import InputError
 
@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from webclf.features.options import FeatureOptions
     from webclf.model.dataset import Dataset
 
+Solver = Literal["smo", "dcd", "pegasos"]
+Task = Literal["classify", "regress"]
+KernelName = Literal["linear", "rbf", "poly"]
+Loss = Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"]
+
+_CHOICES = {"solver": Solver, "task": Task, "kernel": KernelName, "loss": Loss}
 _PAGE_GRID = (0.1, 0.3, 1.0, 3.0, 10.0)
 _TABLE_GRID = (0.01, 0.1, 1.0, 10.0)
 
@@ -38,6 +44,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         """Refuse a contradiction now, rather than after reading the data."""
+        for name, literal in _CHOICES.items():
+            choices = get_args(literal)
+            if (choice := getattr(self, name)) not in (*choices, None):
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {choice!r}.")
         for name, value in (("C", self.C), ("gamma", self.gamma)):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be a positive number, not {value}.")
