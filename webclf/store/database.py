@@ -77,6 +77,11 @@ class Store:
             query = query.where(pages.c.label.is_not(None))
         return self.connection.execute(query).scalar_one()
 
+    def labels(self) -> list[str]:
+        """Return the distinct labels of pages."""
+        query = select(pages.c.label).where(pages.c.label.is_not(None)).distinct()
+        return list(self.connection.scalars(query))
+
     def id_range(self) -> range:
         """Return a range that holds every page's id. Its slices partition the store."""
         first, last = (

@@ -1,0 +1,75 @@
+"""A quick loopback server, in a process of its own, for the crawl benchmarks.
+
+It serves the files under a folder, and below /generated/N/ a site of N made-up pages.
+"""
+
+import asyncio
+import mimetypes
+import multiprocessing
+import random
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.sharedctypes import Synchronized
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+_WORDS = [f"{random.Random(n).getrandbits(28):x}" for n in range(2000)]
+
+
+class Server(NamedTuple):
+    url: str
+    requests: Synchronized
+
+
+def _generated_page(number: int, n_pages: int) -> bytes:
+    """About 7 kB with 30 links: ten children, ten that all pages share, and ten at random."""
+    rng = random.Random(number)
+    children = range(10 * number + 1, min(10 * number + 11, n_pages))
+    targets = [*children, *range(min(10, n_pages)), *(rng.randrange(n_pages) for _ in range(10))]
+    links = "".join(f'<a href="{target}.html">page {target}</a>' for target in targets)
+    return f"<title>{number}</title><p>{' '.join(rng.choices(_WORDS, k=750))}</p>{links}".encode()
+
+
+def _answer(root: Path | None, path: str) -> tuple[str, str, bytes]:
+    parts = path.split("/")
+    if parts[1] == "generated":
+        return "200 OK", "text/html", _generated_page(int(Path(path).stem), int(parts[2]))
+    if root and ".." not in parts:
+        file = root.joinpath(*parts, "index.html" if path.endswith("/") else "")
+        if file.is_file():
+            kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
+            return "200 OK", kind, file.read_bytes()
+    return "404 Not Found", "text/plain", b""
+
+
+def _serve(listener: socket.socket, root: Path | None, requests: Synchronized) -> None:
+    async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            while True:
+                target = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode()
+                requests.value += 1
+                status, kind, body = _answer(root, unquote(target.partition("?")[0]))
+                head = f"HTTP/1.1 {status}\r\nContent-Type: {kind}\r\nContent-Length: {len(body)}"
+                writer.write(f"{head}\r\n\r\n".encode() + body)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            writer.close()
+
+    async def main() -> None:
+        await (await asyncio.start_server(talk, sock=listener)).serve_forever()
+
+    asyncio.run(main())
+
+
+@contextmanager
+def serving(root: Path | None = None) -> Iterator[Server]:
+    requests = multiprocessing.Value("q", 0)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        process = multiprocessing.Process(target=_serve, args=(listener, root, requests))
+        process.start()
+        try:
+            yield Server(f"http://127.0.0.1:{listener.getsockname()[1]}", requests)
+        finally:
+            process.kill()
+            process.join()

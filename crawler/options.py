@@ -1,0 +1,61 @@
+"""What a user may set for a crawl."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from webclf import __version__
+from webclf.errors import InputError
+
+PRODUCT = "webclf"
+DEFAULT_DELAY = 1.0
+DEFAULT_DEPTH = 10
+DEFAULT_PAGES_PER_SEED = 10_000
+MAX_WAIT_SECONDS = 300
+"""A host that asks for a longer pause is left for a later run."""
+
+
+@dataclass(frozen=True)
+class Options:
+    depth: int = DEFAULT_DEPTH
+    max_pages: int | None = None
+    pages_per_seed: int | None = None
+    delay: float = DEFAULT_DELAY
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    sitemaps: bool = False
+    contact: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("depth", 0), ("max_pages", 1), ("pages_per_seed", 1)):
+            value = getattr(self, name)
+            if value is not None and not least <= value < 2**63:
+                raise InputError(
+                    f"--{name.replace('_', '-')} must be a count from {least} up, not {value}."
+                )
+        if not (math.isfinite(self.delay) and 0 <= self.delay <= MAX_WAIT_SECONDS):
+            raise InputError(f"--delay must be 0 to {MAX_WAIT_SECONDS} seconds, not {self.delay}.")
+        if self.contact and not self.contact.isprintable():
+            raise InputError("--contact must be one line, such as an email address or a URL.")
+        for pattern in (*self.include, *self.exclude):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise InputError(
+                    f"{pattern!r} is not a regular expression: {error}. "
+                    r"Write, for example, '/tag/' or '\.php$'."
+                ) from None
+
+    @property
+    def seed_limit(self) -> int:
+        """The most pages that one seed may have."""
+        return self.pages_per_seed or self.max_pages or DEFAULT_PAGES_PER_SEED
+
+    @property
+    def user_agent(self) -> str:
+        return f"{PRODUCT}/{__version__}" + (f" (+{self.contact})" if self.contact else "")
+
+    def wants(self, url: str) -> bool:
+        included = not self.include or any(re.search(pattern, url) for pattern in self.include)
+        return included and not any(re.search(pattern, url) for pattern in self.exclude)

@@ -1,0 +1,92 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from webclf.cli.output import note, plain
+from webclf.errors import InputError
+
+_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
+
+
+def command(
+    db: Annotated[Path, Option("--db", metavar="FILE", help="The store. It is made if missing.")],
+    seeds: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[SEED]...",
+            help="URLs, or files with the columns url,label. None resumes the store's seeds.",
+        ),
+    ] = None,
+    label: Annotated[
+        str | None, Option("--label", metavar="L", help="The label of seeds that have none.")
+    ] = None,
+    depth: Annotated[
+        int | None,
+        Option(metavar="N", help="Links to follow from a seed; 0 for a plain list. Default: 10."),
+    ] = None,
+    max_pages: Annotated[
+        int | None, Option(metavar="N", help="Pages in all, shared fairly between the seeds.")
+    ] = None,
+    pages_per_seed: Annotated[
+        int | None,
+        Option(metavar="N", help="Pages from each seed. Default: 10,000 without --max-pages."),
+    ] = None,
+    delay: Annotated[
+        float | None, Option(metavar="S", help="Seconds between requests to a host. Default: 1.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="REGEX", help="Follow only links that match. May be repeated."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="REGEX", help="Follow no link that matches. May be repeated."),
+    ] = None,
+    sitemaps: Annotated[
+        bool | None, Option("--sitemaps/--no-sitemaps", help="Also fetch what sitemaps list.")
+    ] = None,
+    contact: Annotated[
+        str | None, Option(metavar="TEXT", help="An email address or URL for the User-Agent.")
+    ] = None,
+    refresh: Annotated[
+        bool, Option("--refresh", help="Fetch stored pages again if they have changed.")
+    ] = False,
+    retry: Annotated[bool, Option("--retry", help="Try failed and skipped URLs again.")] = False,
+) -> None:
+    """Crawl sites into a store, or resume when run again.
+
+    An option that is left out keeps its value from the last crawl of the same seeds.
+
+    Example: webclf crawl https://example.org/news/ --label news --db pages.db --max-pages 200
+    """
+    from webclf.crawler.crawl import crawl
+    from webclf.sources.seeds import Seed, complete_url, distinct_seeds, read_seeds
+
+    if label and not seeds:
+        raise InputError("--label needs the seeds that it is for.")
+    found = []
+    for typed in seeds or ():
+        is_file = "://" not in typed and (
+            typed.lower().endswith(_SHEET_SUFFIXES)
+            or typed.startswith((".", "/"))
+            or Path(typed).is_file()
+        )
+        found += read_seeds(typed) if is_file else [Seed(complete_url(typed))]
+    result = crawl(
+        distinct_seeds(Seed(seed.url, seed.label or label) for seed in found),
+        db,
+        depth=depth,
+        max_pages=max_pages,
+        pages_per_seed=pages_per_seed,
+        delay=delay,
+        include=include or None,
+        exclude=exclude or None,
+        sitemaps=sitemaps,
+        contact=contact,
+        refresh=refresh,
+        retry=retry,
+    )
+    for text in result.notes():
+        note(text)
+    print(plain(f"Pages from these seeds in {db}: {result.pages:,} ({result.new_pages:,} new)."))

@@ -1,0 +1,66 @@
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from webclf.cli.options import Json
+from webclf.cli.output import print_table
+
+if TYPE_CHECKING:
+    from webclf.store.status import Status
+
+_ROWS_SHOWN = 40
+
+
+def command(
+    db: Annotated[Path, Option("--db", metavar="FILE", help="The store.")], as_json: Json = False
+) -> None:
+    """Show what a store holds, what is waiting and what failed.
+
+    It can be run during a crawl. Long tables are cut short, except with --json.
+
+    Example: webclf status --db pages.db
+    """
+    from webclf.store.database import Store
+    from webclf.store.status import read_status
+
+    with Store.open(db) as store:
+        status = read_status(store)
+    if as_json:
+        print(json.dumps(asdict(status), indent=2))
+    else:
+        _print_status(status)
+
+
+def _print_status(status: "Status") -> None:
+    sources = [f"{source} labels: {count:,}" for source, count in status.label_sources.items()]
+    origins = ", ".join([*sources, f"unlabelled: {status.unlabelled:,}"])
+    print(f"Pages: {status.pages:,} ({origins})")
+    print(f"URLs waiting: {status.waiting:,}")
+    _print_some(("label", "pages"), list(status.labels.items()))
+    _print_some(("site", "pages"), list(status.sites.items()))
+    seeds = sorted(status.seeds, key=lambda seed: not seed.failed)
+    _print_some(
+        ("seed", "label", "pages", "waiting", "outcome"),
+        [(seed.url, seed.label or "", seed.pages, seed.waiting, seed.outcome) for seed in seeds],
+    )
+    _print_some(
+        ("not fetched", "cause", "URLs", "example"),
+        [
+            (c.state, c.cause, c.count, c.example + (f" ({c.detail})" if c.detail else ""))
+            for c in (*status.failures, *status.skipped)
+        ],
+    )
+    if status.failures:
+        print("\nThe next crawl tries deferred URLs again, and with --retry the others too.")
+
+
+def _print_some(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        print()
+        print_table(header, rows[:_ROWS_SHOWN])
+    if len(rows) > _ROWS_SHOWN:
+        print(f"... and {len(rows) - _ROWS_SHOWN:,} more (see --json)")

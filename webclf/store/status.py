@@ -1,0 +1,123 @@
+"""What a store holds, what is waiting and what went wrong."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from webclf.page import Page
+from webclf.sites import site_of
+from webclf.store.database import Store
+from webclf.store.frontier import State
+from webclf.store.tables import frontier, pages, seeds
+
+_QUEUED = (State.WAITING, State.STALE)
+_PROBLEMS = (State.FAILED, State.DEFERRED, State.SKIPPED)
+
+
+@dataclass(frozen=True)
+class SeedStatus:
+    url: str
+    final_url: str
+    label: str | None
+    state: str
+    """That of the page at `final_url`."""
+    outcome: str
+    pages: int
+    waiting: int
+
+    @property
+    def failed(self) -> bool:
+        return self.state in _PROBLEMS and not self.pages
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The URLs that gave no page for one reason."""
+
+    state: str
+    cause: str
+    count: int
+    example: str
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    pages: int
+    unlabelled: int
+    labels: dict[str, int]
+    label_sources: dict[str, int]
+    sites: dict[str, int]
+    waiting: int
+    failures: list[Cause]
+    skipped: list[Cause]
+    seeds: list[SeedStatus]
+
+
+def read_status(store: Store) -> Status:
+    labels: Counter[str] = Counter()
+    sources: Counter[str] = Counter()
+    sites: Counter[str] = Counter()
+    n_pages = 0
+    for entry in store.entries():
+        n_pages += 1
+        if entry.label:
+            labels[entry.label] += 1
+            sources[entry.label_source or ""] += 1
+        if site := site_of(Page(b"", url=entry.url, group=entry.group)):
+            sites[site] += 1
+    causes, statuses = read_causes(store), read_seed_statuses(store)
+    return Status(
+        pages=n_pages,
+        unlabelled=n_pages - labels.total(),
+        labels=dict(labels.most_common()),
+        label_sources=dict(sources.most_common()),
+        sites=dict(sites.most_common()),
+        waiting=sum(seed.waiting for seed in statuses),
+        failures=[cause for cause in causes if cause.state != State.SKIPPED],
+        skipped=[cause for cause in causes if cause.state == State.SKIPPED],
+        seeds=statuses,
+    )
+
+
+def read_causes(store: Store, crawl_ids: list[int] | None = None) -> list[Cause]:
+    """Return the reasons for which URLs gave no page, the commonest first."""
+    row = frontier.c
+    # Beside min(), SQLite takes a bare column from the row that has the minimum.
+    query = (
+        select(row.state, row.cause, func.count(), func.min(row.url), row.detail)
+        .where(row.state.in_(_PROBLEMS))
+        .group_by(row.state, row.cause)
+        .order_by(func.count().desc(), row.cause)
+    )
+    if crawl_ids is not None:
+        query = query.join(seeds).where(seeds.c.crawl_id.in_(crawl_ids))
+    return [Cause(*found) for found in store.connection.execute(query)]
+
+
+def read_seed_statuses(store: Store, crawl_ids: list[int] | None = None) -> list[SeedStatus]:
+    queued = frontier.alias()
+    n_pages = select(func.count()).where(pages.c.seed_id == seeds.c.id)
+    n_waiting = select(func.count()).where(
+        queued.c.seed_id == seeds.c.id, queued.c.state.in_(_QUEUED)
+    )
+    query = (
+        select(seeds, frontier.c.state, frontier.c.cause, frontier.c.detail)
+        .add_columns(n_pages.label("pages"), n_waiting.label("waiting"))
+        .outerjoin(frontier, frontier.c.url == seeds.c.final_url)
+        .order_by(seeds.c.id)
+    )
+    if crawl_ids is not None:
+        query = query.where(seeds.c.crawl_id.in_(crawl_ids))
+    statuses = []
+    for row in store.connection.execute(query):
+        state = row.state or State.WAITING
+        outcome = (row.cause or state) + (f": {row.detail}" if row.detail else "")
+        if row.final_url != row.url:
+            outcome += f" (moved to {row.final_url})"
+        waiting = row.waiting if row.state else 1
+        statuses.append(
+            SeedStatus(row.url, row.final_url, row.label, state, outcome, row.pages, waiting)
+        )
+    return statuses
