@@ -6,7 +6,8 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+# Terminal colour codes, control characters other than spaces, and marks of no width.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ufeff]")
 _SHORTEST_CHECKED, _LONGEST_CHECKED = 4, 60
 
 

@@ -133,7 +133,9 @@ class Sheet:
     def lines(self, after: int) -> Iterator[str]:
         return islice(chain(self.head, self.rest), after, None)
 
-    def rows(self, after: int, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
+    def rows(
+        self, after: int, separator: str, width: int, comments: bool = True
+    ) -> Iterator[tuple[int, list[str]]]:
         """Yield (line number, `width` cells) for the rows below line `after` that hold anything."""
         lines = (line.rstrip(" \n") + "\n" for line in self.lines(after))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -142,7 +144,7 @@ class Sheet:
             for raw_cells in reader:
                 line, next_line = next_line, after + reader.line_num + 1
                 cells = [cell.strip() for cell in raw_cells]
-                if not any(cells) or re.match(r"#( |$|http|www)", cells[0]):
+                if not any(cells) or (comments and re.match(r"#( |$|http|www)", cells[0])):
                     continue
                 if any(cells[width:]):
                     raise InputError(
@@ -210,7 +212,8 @@ def read_sheet(
                 if [column_key(cell) for cell in header].count(column_key(header[place])) > 1:
                     raise InputError(f"{path} has two columns named {header[place]!r}. Keep one.")
                 places[name] = place
-        for line, cells in sheet.rows(max(after, first_line - 1), separator, len(header)):
+        comments = 0 in (places.get("url"), places.get("path"))  # Text may well begin with #.
+        for line, cells in sheet.rows(max(after, first_line - 1), separator, len(header), comments):
             if cells != header:  # Files that were joined repeat their header.
                 yield Row(line, {name: _unguard(cells[place]) for name, place in places.items()})
 

@@ -16,8 +16,8 @@ HTML_SUFFIXES = {".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", "
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".rst"}
 BODY_COLUMNS = ("path", "html", "text")
 
-_SVMLIGHT_ROW = re.compile(r"\s*[-+\w.,]+(\s+(qid|\d+):\S+)+\s*(#.*)?")
-_ADDRESS = re.compile(r"\S+://\S+|localhost\S*|\S*[^\W\d]\S*[./][^\W\d]\S*|\d+(\.\d+){3}\S*")
+_SVMLIGHT_ROW = re.compile(r"[-+\w.,]+(\s+(qid|\d+):\S++)++\s*(#.*)?")
+_ADDRESS = re.compile(r"\w+://.*|localhost\S*|\S+[./][^\W\d]\S*|\d+(\.\d+){3}\S*")
 
 
 def archive_kind(path: FilePath) -> Kind | None:
@@ -58,17 +58,17 @@ def _kind_of_text(sheet: Sheet, is_sheet: bool) -> Kind:
     rows = [cells for _, _, cells in sheet.splits()]
     if not rows:
         raise InputError(f"{sheet.path} is empty.")
-    if not is_sheet and any(_SVMLIGHT_ROW.fullmatch(line.strip()) for line in sheet.head):
-        # One such line is no proof, as `Genesis 1:1` shows: the first must begin with a number.
-        if re.match(r"[-+]?[\d.]+(\s|$)", rows[0][0]):
-            return "svmlight"
+    # One such line is no proof, as `Genesis 1:1` shows: the first must also begin with a number.
+    has_pairs = any(_SVMLIGHT_ROW.fullmatch(line.strip()) for line in sheet.head)
+    if has_pairs and re.match(r"[-+]?[\d.,]+(\s|$)", rows[0][0]):
+        return "svmlight"
     if rows[0][0].startswith('{"'):
         return "jsonl"
     # In prose, a line far down may happen to read like a header.
     top = sheet if is_sheet else Sheet(sheet.path, sheet.head[:3], iter(()))
     if top.find_header(BODY_COLUMNS):
         return "manifest"
-    addresses = sum(bool(_ADDRESS.fullmatch(cells[0])) for cells in rows)
+    addresses = sum(bool(_ADDRESS.fullmatch(cells[0][:300])) for cells in rows)
     if top.find_header(["url"]) or 2 * addresses >= len(rows):
         return "urls"
     numbers = sum(len(cells) > 1 and bool(re.fullmatch(r"[-+\d.,e]+", cells[1])) for cells in rows)

@@ -11,11 +11,11 @@ from webclf.sources.jsonl import page_from_fields
 from webclf.sources.kinds import BODY_COLUMNS, HTML_SUFFIXES, TEXT_SUFFIXES
 from webclf.sources.skips import TOO_LARGE, Skip
 
-_NOT_PAGES = set(
-    ".css .js .mjs .map .wasm .xml .rss .csv .tsv .png .jpg .jpeg .gif .svg .ico .webp .avif .bmp "
-    ".woff .woff2 .ttf .otf .eot .mp3 .mp4 .webm .pdf .doc .docx .xls .xlsx .ppt .pptx .zip .gz "
-    ".bz2 .xz .tar .db .db-wal .db-shm .ini .webclf".split()
-)
+_NOT_PAGES = {
+    ".css", ".js", ".mjs", ".map", ".xml", ".rss", ".csv", ".tsv", ".ini", ".svg", ".pdf",
+    ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".woff", ".woff2", ".mp3", ".mp4",
+    ".zip", ".gz", ".bz2", ".xz",
+}  # fmt: skip
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 

@@ -16,10 +16,12 @@ from webclf.sheets import FilePath, Sheet, column_key, find_column, open_sheet
 
 _USUAL_TARGETS = ("label", "target", "y")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s*[-\u2212]?\d[\d.,\s]*([^\d\s:/-][^\d\s]{0,5})?")
 # By decimal mark. The other mark, a space or an apostrophe may stand between thousands.
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?"
+        rf"[-+]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d*)"
+        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }
@@ -54,26 +56,26 @@ def _is_number(cell: str) -> bool:
     return any(not math.isnan(_number(cell, mark)) for mark in ".,")
 
 
-def _find_header(sheet: Sheet) -> tuple[int, str, list[str]]:
-    """Return the line above the first that holds numbers. Without one, columns count from 1."""
-    splits = [split for split in sheet.splits() if len(split[2]) > 1]
+def _find_header(sheet: Sheet, known: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Return the line with a known name, or else the one above the first that holds numbers."""
+    if header := sheet.find_header(name for name in known if not _is_number(name)):
+        return header
+    splits = [split for split in sheet.splits() if sum(map(bool, split[2])) > 1]
     for place, (line, separator, cells) in enumerate(splits):
-        filled = [cell for cell in cells if cell]
-        # A title may hold a year, and a data frame's header may count its columns from 0.
-        counting = filled[:3] == ["0", "1", "2"] and place == 0
-        if len(filled) > 1 and any(map(_is_number, filled)) and not counting:
-            if place == 0:
-                separator = ";" if ";" in sheet.head[line - 1] else separator
-                width = sheet.head[line - 1].rstrip(separator + " \n").count(separator) + 1
-                return line - 1, separator, [str(number + 1) for number in range(width)]
-            return splits[place - 1]
-    raise InputError(
-        f"{sheet.path} has no rows of numbers, and no column named path, html or text."
-    )
+        # A data frame's header may count its columns from 0.
+        counting = place == 0 and [cell for cell in cells if cell][:3] == ["0", "1", "2"]
+        if any(map(_is_number, cells)) and not counting:
+            if place > 0:
+                return splits[place - 1]
+            # With no header, columns are counted from 1.
+            separator = ";" if ";" in sheet.head[line - 1] else separator
+            width = sheet.head[line - 1].rstrip(separator + " \n").count(separator) + 1
+            return line - 1, separator, [str(number + 1) for number in range(width)]
+    raise InputError(f"{sheet.path} has no rows of numbers, and no column path, html or text.")
 
 
 def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress: bool) -> _Plan:
-    after, separator, header = _find_header(sheet)
+    after, separator, header = _find_header(sheet, [target or "label", *(names or [])[:1]])
     listed = ", ".join(header if len(header) < 12 else [*header[:5], "...", *header[-5:]])
     keys = [column_key(name) for name in header]
     places = {key: place for place, key in enumerate(keys)}
@@ -98,7 +100,9 @@ def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress
             if place == target_place or not (name or values):
                 continue
             # A column with no name holds a data frame's row numbers, which would leak the order.
-            if name and (not values or any(map(_is_number, values))):
+            if name and (
+                not values or any(_is_number(v) or _QUANTITY.fullmatch(v) for v in values)
+            ):
                 features.append(place)
             else:
                 cause = f"{name!r}: it holds no numbers" if name else f"{place + 1}: it has no name"
@@ -114,10 +118,14 @@ def _read_plain(sheet: Sheet, plan: _Plan) -> tuple[NDArray[np.float64], list[st
     """Read a file that needs no interpreting at NumPy's speed, or return None."""
     numeric = set(plan.numeric)
     fields = [(f"f{p}", "f8" if p in numeric else "O") for p in range(len(plan.header))]
+    if not "".join(sheet.head[plan.after :]).strip():
+        return None
     try:
         rows = np.loadtxt(
             sheet.lines(plan.after), fields, None, plan.separator, quotechar='"', ndmin=1
         )
+    except InputError:
+        raise
     except ValueError:
         return None
     values = np.column_stack([rows[f"f{place}"] for place in plan.numeric])
@@ -144,12 +152,11 @@ def _decimal_mark(sheet: Sheet, plan: _Plan) -> str:
 
 
 def _read_typed(sheet: Sheet, plan: _Plan, mark: str) -> tuple[NDArray[np.float64], list[str]]:
-    values, classes = array("d"), []
+    values, classes, totals = array("d"), [], None
     for line, cells in sheet.rows(plan.after, plan.separator, len(plan.header)):
         row = [_number(cells[place], mark) for place in plan.numeric]
         bad = [p for p, value in zip(plan.numeric, row, strict=True) if not math.isfinite(value)]
-        if plan.textual != 0 and _TOTAL.fullmatch(cells[0]):
-            raise InputError(f"{sheet.path}, line {line}: this is a row of totals. Remove it.")
+        totals = line if _TOTAL.fullmatch(cells[0]) else None
         if plan.textual is not None:
             classes.append(cells[plan.textual])
             bad += [] if classes[-1] else [plan.textual]
@@ -160,6 +167,8 @@ def _read_typed(sheet: Sheet, plan: _Plan, mark: str) -> tuple[NDArray[np.float6
                 f"{sheet.path}, line {line}: column {plan.header[bad[0]]!r} {problem}."
             )
         values.extend(row)
+    if totals and (plan.textual != 0 or classes.count(classes[-1]) == 1):
+        raise InputError(f"{sheet.path}, line {totals}: this is a row of totals. Remove it.")
     return np.array(values).reshape(-1, len(plan.numeric)), classes
 
 
@@ -176,6 +185,8 @@ def read_columns(
         with open_sheet(path) as sheet:
             read = _read_typed(sheet, plan, mark)
     values, classes = read
+    if not len(values):
+        raise InputError(f"{path} has a header but no rows.")
     found = [plan.header[place] for place in plan.numeric]
     if plan.textual is not None:
         return NumericColumns(values, classes, found, plan.header[plan.textual])

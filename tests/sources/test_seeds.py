@@ -1,0 +1,87 @@
+import pytest
+
+from webclf.errors import InputError
+from webclf.sources.bookmarks import read_bookmarks
+from webclf.sources.seeds import Seed, complete_url, read_addresses, read_seeds
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        (" example.org/news ", "https://example.org/news"),
+        ("HTTP://example.org/A", "http://example.org/A"),
+        ("//example.org", "https://example.org"),
+        ("example.org:8080/a", "http://example.org:8080/a"),
+        ("localhost:8000", "http://localhost:8000"),
+        ("127.0.0.1/a", "http://127.0.0.1/a"),
+        ("[::1]:8000/", "http://[::1]:8000/"),
+        ("example.org/?to=http://b.org", "https://example.org/?to=http://b.org"),
+        ("<https://münchen.de/>", "https://münchen.de/"),
+    ],
+)
+def test_addresses_are_completed(typed, url):
+    assert complete_url(typed) == url
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["", "news", "a b.org", "me@a.org", "file:///a", "ftp://a.org", "http:/a.org", "http://a:x/"],
+)
+def test_other_text_is_no_address(typed):
+    with pytest.raises(InputError, match="is not a web address"):
+        complete_url(typed)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "\ufeffMy sites;\r\n;\r\nURL;Label\r\na.org;Shop\r\nb.org;shop \r\nc.org;NA\r\n"),
+        ("a.csv", "a.org,Shop\nb.org,shop\na.org,SHOP\na.org\nc.org,NA\n"),
+        ("a.txt", "a.org,Shop\nb.org,Shop\nc.org,NA\n"),
+    ],
+)
+def test_typed_seeds_equal_clean_ones(tmp_path, name, text):
+    (path := tmp_path / name).write_bytes(text.encode())
+    expected = [("https://a.org", "Shop"), ("https://b.org", "Shop"), ("https://c.org", "NA")]
+    assert read_seeds(path) == expected
+
+
+def test_a_typo_is_pointed_out_and_kept(tmp_path):
+    (path := tmp_path / "a.csv").write_text("url,label\na.org,shop\nb.org,shop\nc.org,shpo\n")
+    with pytest.warns(UserWarning, match="'shpo' a typo for 'shop'"):
+        assert read_seeds(path)[2].label == "shpo"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "holds no seeds"), ("url,label\n", "holds no seeds"), ("url\na.org\nsoon", "line 3")],
+)
+def test_bad_seed_files(tmp_path, text, message):
+    (path := tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_seeds(path)
+
+
+def test_a_list_keeps_repeats_order_and_commas(tmp_path):
+    (path := tmp_path / "a.txt").write_text("b.org/@1,2\n\na.org\nb.org/@1,2\n")
+    assert list(read_addresses(path)) == ["b.org/@1,2", "a.org", "b.org/@1,2"]
+
+
+def test_bookmark_folders_are_labels(tmp_path):
+    (path := tmp_path / "bookmarks.html").write_text(
+        """<!DOCTYPE NETSCAPE-Bookmark-file-1><H1>Bookmarks</H1><DL><p>
+        <DT><H3 PERSONAL_TOOLBAR_FOLDER="true">Lesezeichenleiste</H3><DL><p>
+            <DT><A HREF="https://loose.org/">Loose</A>
+            <DT><H3>Food &amp; drink</H3><DD>A note<DL><p>
+                <DT><H3>Wine</H3><DL><p><DT><A HREF="https://wine.org/?a=1&amp;b=2">W</A></DL><p>
+                <DT><A HREF="https://food.org/">F</A><DT><A HREF="javascript:void(0)">J</A>
+            </DL><p>
+        </DL><p></DL>"""
+    )
+    skips = []
+    assert read_bookmarks(path, skips.append) == [
+        Seed("https://loose.org/"),
+        Seed("https://wine.org/?a=1&b=2", "Wine"),
+        Seed("https://food.org/", "Food & drink"),
+    ]
+    assert [skip.name for skip in skips] == ["javascript:void(0)"]

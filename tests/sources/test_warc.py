@@ -1,0 +1,78 @@
+import gzip
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from webclf import sheets
+from webclf.errors import InputError
+from webclf.page import MAX_PAGE_BYTES, Page
+from webclf.sources.pages import read_entries, read_pages
+from webclf.sources.skips import TOO_LARGE
+
+HTML = b"<p>Hello, archive"
+
+
+def response(body=HTML, headers=b"Content-Type: text/html", status=b"200 OK"):
+    block = b"HTTP/1.1 %s\r\n%s\r\n\r\n%s" % (status, headers, body)
+    return (
+        b"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: <http://a.org/>\r\n"
+        b"Content-Type: application/http; msgtype=response\r\n"
+        b"Content-Length: %d\r\n\r\n%s\r\n\r\n" % (len(block), block)
+    )
+
+
+def outcomes(tmp_path, content):
+    (path := tmp_path / "a.warc.gz").write_bytes(content)
+    return [e.body if isinstance(e, Page) else e.reason for e in read_entries(path)]
+
+
+@pytest.mark.parametrize(
+    ("record", "outcome"),
+    [
+        (response(), HTML),
+        (response(gzip.compress(HTML), b"Content-Encoding: gzip"), HTML),
+        (response(b"3\r\n<p>\r\n1\r\na\r\n0\r\n\r\n", b"Transfer-Encoding: chunked"), b"<p>a"),
+        (response(HTML, b"Content-Encoding: gzip\r\nTransfer-Encoding: chunked"), HTML),
+        (response(b"\1\2\3", b"Content-Encoding: gzip"), "its body cannot be decoded"),
+        (response(status=b"404 Not Found"), "HTTP 404"),
+        (response(headers=b"Content-Type: image/png"), "not HTML or text"),
+        (response(gzip.compress(bytes(3 * MAX_PAGE_BYTES)), b"Content-Encoding: gzip"), TOO_LARGE),
+    ],
+    ids=range(8),
+)
+def test_each_capture_has_an_outcome_and_the_next_is_read(tmp_path, record, outcome):
+    assert outcomes(tmp_path, gzip.compress(record) + gzip.compress(response())) == [outcome, HTML]
+
+
+def test_damage_is_reported_after_the_pages_before_it(tmp_path):
+    assert outcomes(tmp_path, response() + response()[:-10]) == [HTML, "cut short with the archive"]
+    assert outcomes(tmp_path, response() + b"junk\r\n") == [HTML, "damaged from this record on"]
+
+
+def test_an_archive_bomb_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "FREE_EXPANSION_BYTES", 1000)
+    with pytest.raises(InputError, match="over 200 times its size"):
+        outcomes(tmp_path, gzip.compress(response(bytes(10**6))))
+
+
+@pytest.mark.parametrize(
+    ("name", "n_pages", "n_skipped"),
+    [
+        ("example.warc", 1, 1),
+        ("example.warc.gz", 1, 1),
+        ("example-iana.org-chunked.warc", 1, 0),
+        ("example-resource.warc.gz", 1, 0),
+        ("example-wget-bad-target-uri.warc.gz", 1, 0),
+        ("post-test.warc.gz", 0, 3),
+    ],
+)
+def test_archives_from_other_writers_read_as_in_warcio(public_data, name, n_pages, n_skipped):
+    path, expected, skips = public_data / "formats" / "warc" / name, [], []
+    with path.open("rb") as file:
+        for record in ArchiveIterator(file):
+            content_type = (record.http_headers or record.rec_headers).get("Content-Type", "")
+            if record.rec_type in ("response", "resource") and "html" in content_type:
+                url = record.rec_headers["WARC-Target-URI"]
+                expected.append((url, record.content_stream().read()))
+    assert [(page.url, page.body) for page in read_pages(path, skips.append)] == expected
+    assert (len(expected), len(skips)) == (n_pages, n_skipped)
