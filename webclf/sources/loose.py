@@ -9,7 +9,7 @@ from webclf.page import MAX_PAGE_BYTES, PLAIN_TEXT, Page
 from webclf.sheets import FilePath, read_sheet
 from webclf.sources.jsonl import page_from_fields
 from webclf.sources.kinds import BODY_COLUMNS, HTML_SUFFIXES, TEXT_SUFFIXES
-from webclf.sources.skips import TOO_LARGE, Skip
+from webclf.sources.skips import NOT_A_PAGE, TOO_LARGE, Skip
 
 _NOT_PAGES = {
     ".css", ".js", ".mjs", ".map", ".xml", ".rss", ".csv", ".tsv", ".ini", ".svg", ".pdf",
@@ -24,7 +24,7 @@ def read_file(
 ) -> Page | Skip:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _NOT_PAGES:
-        return Skip(path, "not HTML or text", label)
+        return Skip(path, NOT_A_PAGE, label)
     if not os.path.isfile(path):  # This also keeps us from waiting for ever on a pipe.
         return Skip(path, "no such file", label)
     try:
@@ -35,7 +35,7 @@ def read_file(
     except OSError as error:
         return Skip(path, str(error.strerror).lower(), label)
     if suffix not in HTML_SUFFIXES and b"\0" in body[:512] and not body.startswith(_UTF16_MARKS):
-        return Skip(path, "not HTML or text", label)
+        return Skip(path, NOT_A_PAGE, label)
     # A name that is not valid Unicode could be neither stored nor printed.
     origin = path.encode(errors="backslashreplace").decode()
     return Page(body, url, label, group, PLAIN_TEXT if suffix in TEXT_SUFFIXES else "", origin)

@@ -13,7 +13,7 @@ from webclf.sheets import FilePath
 from webclf.sources.jsonl import read_jsonl
 from webclf.sources.kinds import archive_kind, kind_of
 from webclf.sources.loose import Listed, list_folder, read_file, read_manifest
-from webclf.sources.skips import Skip, SkipLog
+from webclf.sources.skips import NOT_A_PAGE, Skip, SkipLog
 from webclf.store.records import Record
 
 Item = Page | Record | Skip
@@ -59,7 +59,7 @@ def read_listed(files: Iterable[Listed]) -> Iterator[Item]:
         if archive_kind(path) is None:
             yield read_file(path, label=label)
         elif path.lower().endswith(".json"):  # Among saved pages, this is a site's own data.
-            yield Skip(path, "not HTML or text", label)
+            yield Skip(path, NOT_A_PAGE, label)
         else:
             for item in read_items(path):
                 yield _relabel(item, _label_of(item) or label)

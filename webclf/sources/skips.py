@@ -6,6 +6,7 @@ from typing import NamedTuple
 from webclf.page import MAX_PAGE_BYTES
 
 TOO_LARGE = f"over the limit of {MAX_PAGE_BYTES // 2**20} MiB"
+NOT_A_PAGE = "not HTML or text"
 _EXAMPLES = 3
 
 

@@ -11,7 +11,7 @@ from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 from webclf.errors import InputError
 from webclf.page import MAX_PAGE_BYTES, Page
 from webclf.sheets import Expansion, FilePath
-from webclf.sources.skips import TOO_LARGE, Skip
+from webclf.sources.skips import NOT_A_PAGE, TOO_LARGE, Skip
 from webclf.store.records import Record
 
 _PAGE_RECORDS = ("response", "resource", "conversion")
@@ -64,7 +64,7 @@ def _read_capture(record: WarcRecord, url: str, origin: str) -> Record | Skip:
             return Skip(url, f"HTTP {status}", label)
     content_type = headers.get("Content-Type") or ""
     if content_type.partition(";")[0].strip().lower() not in _PAGE_TYPES:
-        return Skip(url, "not HTML or text", label)
+        return Skip(url, NOT_A_PAGE, label)
     if content_type.startswith("text/plain") and url.endswith("/robots.txt"):
         return Skip(url, "a robots.txt", label)
     if record.is_http:

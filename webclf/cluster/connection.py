@@ -1,0 +1,55 @@
+"""Starting a cluster on this machine, or reaching one that the user started."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from webclf.errors import InputError
+from webclf.remote import check_workers
+from webclf.threads import count_threads
+
+CONNECT_SECONDS = 5
+
+
+def local_cluster(n_workers: int, **options: Any) -> Any:
+    """Start one-thread worker processes that listen on loopback only."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=logging.ERROR,
+        **options,
+    )
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """Yield a client for "local", or for a scheduler's address such as tcp://host:8786."""
+    if find_spec("distributed") is None:
+        raise InputError("--cluster needs Dask. Install it with: pip install 'webclf[cluster]'")
+    from distributed import Client, KilledWorker
+
+    with ExitStack() as stack:
+        if address == "local":
+            address = stack.enter_context(local_cluster(count_threads(None)))
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Give `local`, or the address that "
+                "`dask scheduler` printed, such as tcp://host:8786."
+            ) from error
+        stack.enter_context(client)
+        check_workers(client)
+        try:
+            yield client
+        except KilledWorker:
+            raise InputError(
+                "One task ended every worker that tried it, most likely for lack of memory. "
+                "Give the workers more, or split the input into smaller files."
+            ) from None
