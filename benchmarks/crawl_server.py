@@ -1,4 +1,4 @@
-"""A quick loopback server, in a process of its own, for the crawl benchmarks.
+"""What the crawl benchmarks share: above all a quick loopback server in its own process.
 
 It serves the files under a folder, and below /generated/N/ a site of N made-up pages.
 """
@@ -8,8 +8,12 @@ import mimetypes
 import multiprocessing
 import random
 import socket
+import sqlite3
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +25,21 @@ _WORDS = [f"{random.Random(n).getrandbits(28):x}" for n in range(2000)]
 class Server(NamedTuple):
     url: str
     requests: Synchronized
+
+    def wait_for(self, n_requests: int, client: subprocess.Popen) -> None:
+        while self.requests.value < n_requests:
+            if client.poll() is not None:
+                sys.exit(f"The crawl ended after {self.requests.value} requests.")
+            time.sleep(0.005)
+
+
+def crawl_command(db: Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", "webclf", "crawl", "--db", str(db), "--delay", "0", *arguments]
+
+
+def stored_urls(db: Path) -> list[str]:
+    with closing(sqlite3.connect(db)) as connection:
+        return [url for (url,) in connection.execute("SELECT url FROM pages")]
 
 
 def _generated_page(number: int, n_pages: int) -> bytes:

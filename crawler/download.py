@@ -22,6 +22,7 @@ from webclf.page import MAX_PAGE_BYTES
 
 STALL_SECONDS = 15.0
 TOTAL_SECONDS = 60.0
+DNS_CACHE_SECONDS = 300
 MAX_ROBOTS_BYTES = 512 * 2**10
 """RFC 9309, section 2.5, asks that at least 500 KiB be read."""
 
@@ -83,7 +84,7 @@ class GuardedHandler:
 
 def _session(resolver: aiohttp.abc.AbstractResolver, user_agent: str) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=resolver, limit=0, ttl_dns_cache=300),
+        connector=aiohttp.TCPConnector(resolver=resolver, limit=0, ttl_dns_cache=DNS_CACHE_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": user_agent, "Accept": f"{','.join(_HTML)},*/*;q=0.8"},
         timeout=aiohttp.ClientTimeout(TOTAL_SECONDS, STALL_SECONDS, sock_read=STALL_SECONDS),

@@ -82,7 +82,8 @@ def _revision(connection: Connection, path: Path, create: bool) -> str | None:
     application_id, n_tables = connection.exec_driver_sql(
         "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
     ).one()
-    if create and n_tables == 0:
+    # SQLite also takes any file of one byte for an empty database.
+    if create and n_tables == 0 and path.stat().st_size != 1:
         return None
     if application_id != APPLICATION_ID:
         raise InputError(f"{path} is not a webclf store.")

@@ -225,8 +225,8 @@ class Frontier:
 
     def pages_by_seed(self) -> dict[int, int]:
         rows = self._execute("SELECT seed_id, count(*) FROM pages GROUP BY seed_id")
-        return {seed_id: count for seed_id, count in rows}
+        return dict(rows.all())
 
     def pauses(self) -> dict[str, float]:
         """Return the Unix time until which each host asked to be left alone."""
-        return {host: until for host, until in self._execute("SELECT host, until FROM pauses")}
+        return dict(self._execute("SELECT host, until FROM pauses").all())

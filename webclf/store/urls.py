@@ -27,7 +27,7 @@ def absolute(reference: str, base: str = "") -> str | None:
     try:
         url = URL(path.replace("\\", "/") + mark + query)
         if base:
-            url = URL(base, encoded=True).join(url)
+            url = URL(str(URL(base, encoded=True).join(url)))  # Joining leaves some escapes in.
         host = url.raw_host
         if url.scheme not in ("http", "https") or not host or not _HOST.fullmatch(host):
             return None

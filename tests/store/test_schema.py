@@ -1,0 +1,123 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from webclf import migrations
+from webclf.errors import InputError
+from webclf.store import tables
+from webclf.store.database import Store
+from webclf.store.status import read_status
+
+RELEASE_0_1 = Path(__file__).parent / "fixtures" / "release-0.1.db"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return Path(shutil.copy(RELEASE_0_1, tmp_path / "pages.db"))
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+
+
+def test_the_migrations_build_the_tables(tmp_path):
+    with Store.open(tmp_path / "new.db", create=True) as store:
+        context = MigrationContext.configure(store.connection)
+        assert context.get_current_revision() == tables.REVISION
+        assert compare_metadata(context, tables.metadata) == []
+        assert store.connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_the_manual_describes_every_column():
+    manual = (Path(__file__).parents[2] / "docs" / "store.md").read_text()
+    for table in tables.metadata.tables.values():
+        section = manual.partition(f"### {table.name}\n")[2].partition("\n#")[0]
+        assert [column.name for column in table.c if f"`{column.name}`" not in section] == []
+
+
+def test_a_store_of_release_0_1_opens(path):
+    """Never regenerate this file: it stands for the stores that users already have."""
+    with Store.open(path) as store:
+        status = read_status(store)
+        assert [(r.page.body[:14], r.page.label, r.label_source) for r in store.records()] == [
+            (b"<p>/fruit/</p>", "fruit", "seed"),
+            (b"<p>/fruit/pear", "pome", "manual"),
+            (b"A hammer.", "tools", "import"),
+        ]
+    assert status.waiting == 1 and [cause.cause for cause in status.failures] == ["HTTP 404"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: execute(path, "UPDATE alembic_version SET version_num = '9999'"), "newer"),
+        (lambda path: (path.unlink(), execute(path, "CREATE TABLE pages (x)")), "not a webclf"),
+        (lambda path: path.write_text("url,label\n"), "not a webclf store"),
+        (lambda path: path.write_text("\n"), "not a webclf store"),
+        (lambda path: os.truncate(path, 6000), "damaged"),
+    ],
+)
+def test_other_files_are_refused_untouched(path, spoil, message):
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        Store.open(path, create=True)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_missing_store_is_not_created_by_a_reader(tmp_path):
+    with pytest.raises(InputError, match="no store at"):
+        Store.open(tmp_path / "typo.db")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_read_only_store_can_be_read(path, monkeypatch):
+    Store.open(path).connection.close()
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions do not bind root.
+    with Store.open(path) as store:
+        assert len(list(store.pages())) == 3 and list(path.parent.iterdir()) == [path]
+        with pytest.raises(InputError, match="read-only"):
+            store.set_labels({1: "x"})
+
+
+@pytest.fixture
+def next_migration(tmp_path, monkeypatch):
+    def add(last_line):
+        folder = Path(shutil.copytree(migrations.FOLDER, tmp_path / "migrations"))
+        (folder / "versions" / "next.py").write_text(
+            "import sqlalchemy as sa\nfrom alembic import op\n"
+            f"revision, down_revision = '9000', '{tables.REVISION}'\n"
+            "def upgrade():\n"
+            "    with op.batch_alter_table('seeds', recreate='always') as batch:\n"
+            "        batch.add_column(sa.Column('extra', sa.Text))\n"
+            f"    {last_line}\n"
+        )
+        monkeypatch.setattr(migrations, "FOLDER", folder)
+        monkeypatch.setattr(tables, "REVISION", "9000")
+
+    return add
+
+
+def test_a_batch_migration_of_a_parent_table_loses_no_rows(path, next_migration):
+    with Store.open(path) as store:
+        before = read_status(store)
+    next_migration("pass")
+    with Store.open(path) as store:
+        assert read_status(store) == before
+        assert store.connection.exec_driver_sql("SELECT extra FROM seeds").all() == [(None,)]
+        assert store.connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
+
+
+def test_a_migration_that_fails_changes_nothing(path, next_migration):
+    before = path.read_bytes()
+    next_migration("1 / 0")
+    with pytest.raises(ZeroDivisionError):
+        Store.open(path)
+    assert path.read_bytes() == before
