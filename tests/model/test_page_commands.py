@@ -110,7 +110,7 @@ def test_evaluate_reports_overlap(cli, model_file, make_pages, write_manifest, t
     scores = json.loads(cli("evaluate", model_file, manifest, "--json").out)
     assert scores["overlap"] == {"identical": 3, "same_site": 2}
     assert (scores["n"], scores["unseen"]["n"], scores["interval_over"]) == (63, 58, "sites")
-    assert "3 pages are in it, and 2 more" in cli("evaluate", model_file, manifest).out
+    assert "3 identical, and 2 more" in cli("evaluate", model_file, manifest).out
 
 
 def test_a_list_gets_a_row_for_each_line_in_order(cli, model_file, site, food_file, tmp_path):

@@ -72,6 +72,16 @@ def test_pages_without_sites_say_so(make_pages):
     assert "60 of 60 pages have no URL or group" in splits.measured
 
 
+def test_a_site_with_most_of_the_pages_is_always_trained_on(make_pages):
+    groups = ["a", "b", "big", "big", "big"] * 12
+    data = load_dataset([replace(p, group=g) for p, g in zip(make_pages(), groups, strict=True)])
+    splits = make_splits(data)
+    found = [[sorted(side) for side in sides(data, fold, data.sites)] for fold in splits.folds]
+    assert sorted(found) == [[["a", "big"], ["b"]], [["b", "big"], ["a"]]]
+    assert "'big' holds most of the pages" in splits.measured
+    assert len(make_splits(data, test_all=True).tested) == 60
+
+
 def test_too_many_folds_are_refused(make_pages):
     with pytest.raises(InputError, match="Cannot make 13 folds: there are only 12 sites"):
         make_splits(load_dataset(make_pages()), 13)

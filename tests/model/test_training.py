@@ -54,7 +54,7 @@ def test_the_warm_path_gives_the_answers_of_cold_fits(make_pages):
         _, X, held_out = data.patterns(*fold)
         estimator = DCDClassifier(C=training.C, **Settings().parameters(data))
         cold[fold.test] = estimator.fit(X, data.y[fold.train]).predict(held_out)
-    assert np.mean(cold == training.held_out.predicted) > 0.97
+    assert np.mean(cold[training.held_out.rows] == training.held_out.predicted) > 0.97
 
 
 @pytest.mark.parametrize("solver", ["smo", "dcd", "pegasos"])

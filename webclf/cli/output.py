@@ -122,8 +122,8 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     things = "rows" if evaluation.interval_over == "rows" else "pages"
     print(f"Scored {scores.n:,} {things}; intervals are over {evaluation.interval_over}.")
     if identical or same_site:
-        of_sites = f", and {same_site:,} more come from its sites" if things == "pages" else ""
-        print(f"Overlap with the training data: {identical:,} {things} are in it{of_sites}.")
+        of_sites = f", and {same_site:,} more from the same sites" if same_site else ""
+        print(f"Overlap with the training data: {identical:,} identical{of_sites}.")
     else:
         print("No overlap with the training data.")
     print()

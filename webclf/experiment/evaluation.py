@@ -20,7 +20,7 @@ from webclf.page import Page
 from webclf.progress import progress
 from webclf.sites import site_of
 from webclf.sources.pages import read_entries
-from webclf.sources.skips import Skip, SkipLog
+from webclf.sources.skips import NOT_A_PAGE, Skip, SkipLog
 from webclf.sources.tables import is_table, read_table
 
 # With fewer, the spread between sites cannot be told.
@@ -99,7 +99,8 @@ def evaluate_pages(
             advance()
             if isinstance(entry, Skip):
                 skipped(entry)
-                unread.extend([entry.label] if entry.label else [])
+                if entry.label and entry.reason != NOT_A_PAGE:
+                    unread.append(entry.label)
             elif entry.label:
                 labels.append(entry.label)
                 sites.append(site_of(entry))

@@ -17,6 +17,7 @@ from webclf.model.dataset import load_pages
 from webclf.model.fitted import PageModel
 from webclf.model.metrics import Scores, score
 from webclf.model.settings import Settings
+from webclf.model.splits import make_splits
 from webclf.model.training import train
 from webclf.model.wording import counted, listed
 from webclf.page import Page
@@ -58,7 +59,8 @@ def find_suspects(store: Store, limit: int, settings: Settings) -> list[Suspect]
     for number, rows in enumerate(data.conflicts(), 1):
         for entry in (entries[data.names[row]] for row in rows):
             found[entry.id] = Suspect(entry.id, entry.label or "", "", f"conflict {number}")
-    for mistake in train(data, settings).mistakes():
+    splits = make_splits(data, settings.folds, settings.seed, test_all=True)
+    for mistake in train(data, settings, splits=splits).mistakes():
         entry = entries[mistake.name]
         if entry.label_source != "manual":
             why = f"{mistake.confidence:.0%} confidence"

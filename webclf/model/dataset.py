@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ from webclf.sources.tables import Columns, is_table, read_table
 
 # Beyond this share of nonzero cells, a table is smaller and faster as a dense array.
 _DENSE_ENOUGH = 0.6
+# Among fewer pages, a word that only one of them has may be all that there is to learn from.
+_FEW_PAGES = 50
 
 
 class Patterns(NamedTuple):
@@ -196,6 +198,8 @@ def load_pages(
         notes.append(f"Left out {counted(len(unusable), 'page')} with no text: {listed(unusable)}.")
 
     kept = np.flatnonzero(counts.usable)
+    if settings.features is None and len(kept) < _FEW_PAGES:
+        counts = replace(counts, options=replace(counts.options, min_df=1))
     classes, y = _encode(labels[kept], "page with text")
     if lost := [repr(label) for label in np.setdiff1d(labels, classes).tolist()]:
         notes.append(f"No page with text is left for {listed(lost)}.")

@@ -1,6 +1,6 @@
 """Folds that tell the truth: whole sites are held out, and no duplicate is on both sides."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,16 +27,26 @@ class Fold(NamedTuple):
 @dataclass(frozen=True)
 class Splits:
     folds: list[Fold]
-    """Every row is tested once. Empty if there is too little data to hold any out."""
+    """No row is tested twice. Empty if there is too little data to hold any out."""
     units: Rows
     """For each row, the number of what was held out whole: its site, or it and its duplicates."""
     by_site: bool
     measured: str
     """What a score on these folds means, as a sentence."""
 
+    @property
+    def tested(self) -> Rows:
+        """The rows that the folds test, fold after fold."""
+        return np.concatenate([fold.test for fold in self.folds])
 
-def make_splits(data: "Dataset", folds: int | None = None, seed: int = 0) -> Splits:
-    """Split by site as far as the labels allow. `folds=None` makes up to five; 0 makes none."""
+
+def make_splits(
+    data: "Dataset", folds: int | None = None, seed: int = 0, test_all: bool = False
+) -> Splits:
+    """Split by site as far as the labels allow. `folds=None` makes up to five; 0 makes none.
+
+    Unless `test_all`, a site that holds most of the pages is always trained on.
+    """
     strata = np.zeros(len(data), np.intp) if data.classes is None else data.y
     one_site = _labels_within_one_site(strata, data.sites)
     held_sites = [
@@ -44,21 +54,29 @@ def make_splits(data: "Dataset", folds: int | None = None, seed: int = 0) -> Spl
         for stratum, site in zip(strata.tolist(), data.sites, strict=True)
     ]
     units = number_units(held_sites, data.fingerprints)
-    n_folds = _count_folds(data, strata, units, folds)
+    giant = None if test_all else _giant_site(strata, held_sites)
+    rows = np.flatnonzero([site != giant for site in held_sites]) if giant else np.arange(len(data))
+    strata, tested_units = strata[rows], np.unique(units[rows], return_inverse=True)[1]
+    n_folds = _count_folds(data, strata, tested_units, folds, has_giant=bool(giant))
     if n_folds < 2:
         cause = "cross-validation is off" if folds == 0 else "there is too little to hold out"
         return Splits([], units, False, f"Nothing was measured: {cause}.")
 
-    fold_of = _assign_folds(strata, units, n_folds, np.random.default_rng(seed))[units]
+    rng = np.random.default_rng(seed)
+    fold_of = _assign_folds(strata, tested_units, n_folds, rng)[tested_units]
     made = []
     for fold in range(n_folds):
-        test = np.flatnonzero(fold_of == fold)
+        test = rows[fold_of == fold]
         # Joining every two sites that share a page would let one "Not found" page join them all.
         train = np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test]))
         if len(test):
             made.append(Fold(train, test))
-    by_site = not one_site and 2 * held_sites.count(None) < len(data)
-    return Splits(made, units, by_site, _describe(data, held_sites, one_site, len(made)))
+    tested_sites = [held_sites[row] for row in rows]
+    by_site = not one_site and 2 * tested_sites.count(None) < len(rows)
+    measured = _describe(data, tested_sites, one_site, len(made))
+    if giant:
+        measured += f" {giant!r} holds most of the pages, so it is always trained on, not scored."
+    return Splits(made, units, by_site, measured)
 
 
 def number_units(sites: Sequence[str | None], fingerprints: NDArray[np.uint64]) -> Rows:
@@ -79,11 +97,26 @@ def _labels_within_one_site(strata: Rows, sites: Sequence[str | None]) -> set[in
     return {stratum for stratum, found in sites_of.items() if len(found) == 1}
 
 
-def _count_folds(data: "Dataset", strata: Rows, units: Rows, asked: int | None) -> int:
+def _giant_site(strata: Rows, sites: list[str | None]) -> str | None:
+    """Return a site with over half of the rows, if two or more others can test every label.
+
+    Held out, it would decide the score, by a model with a fraction of the real one's data.
+    """
+    sizes = Counter(site for site in sites if site)
+    if len(sizes) < 3 or 2 * max(sizes.values()) <= len(sites):
+        return None
+    giant = sizes.most_common(1)[0][0]
+    elsewhere = strata[[site != giant for site in sites]]
+    return giant if len(np.unique(elsewhere)) == len(np.unique(strata)) else None
+
+
+def _count_folds(
+    data: "Dataset", strata: Rows, units: Rows, asked: int | None, has_giant: bool
+) -> int:
     n_units = int(units.max()) + 1
     if asked is None:
         pairs = np.unique(strata * n_units + units)
-        can_learn = np.bincount(pairs // n_units).max() > 1
+        can_learn = has_giant or np.bincount(pairs // n_units).max() > 1
         return min(DEFAULT_FOLDS, n_units) if can_learn else 0
     if asked > n_units:
         things = "sites or distinct pages" if data.kind == "pages" else "distinct rows"
@@ -142,10 +175,10 @@ def _describe(
             "Measured instead on held-out pages of that site for those, and on held-out sites "
             f"for the others, in {n_folds} folds."
         )
-    if 2 * n_alone >= len(data):
+    if 2 * n_alone >= len(held_sites):
         return (
-            f"Accuracy on new sites cannot be measured: {n_alone:,} of {len(data):,} pages have "
-            f"no URL or group. Measured instead on held-out pages, in {n_folds} folds."
+            f"Accuracy on new sites cannot be measured: {n_alone:,} of {len(held_sites):,} pages "
+            f"have no URL or group. Measured instead on held-out pages, in {n_folds} folds."
         )
     alone = f", and {counted(n_alone, 'page')} with no URL or group" if n_alone else ""
     return f"Measured on unseen sites: {n_folds} folds over {n_sites:,} sites{alone}."

@@ -16,7 +16,7 @@ from webclf.model.fitted import Model
 from webclf.model.machine import Machine, for_each_class
 from webclf.model.metrics import UNUSABLE, Scores, score
 from webclf.model.settings import Settings
-from webclf.model.splits import Fold, Splits, make_splits
+from webclf.model.splits import Fold, Rows, Splits, make_splits
 from webclf.progress import progress
 from webclf.threads import count_threads, map_threads
 
@@ -29,8 +29,9 @@ _RULED_OUT = -1e6
 
 
 class HeldOut(NamedTuple):
-    """Each row's answer from the fold that did not train on it."""
+    """Each tested row's answer from the fold that did not train on it."""
 
+    rows: Rows
     predicted: NDArray[Any]
     confidence: NDArray[np.float64] | None
 
@@ -72,41 +73,44 @@ class Training:
         if self.data is None or self.data.classes is None or self.held_out is None:
             return []
         names, y, classes = self.data.names, self.data.y, self.data.classes.tolist()
-        predicted, confidence = self.held_out
-        assert confidence is not None
-        wrong = np.flatnonzero((predicted != y) & (predicted != UNUSABLE))
-        rows = wrong[np.argsort(-confidence[wrong], kind="stable")][:limit].tolist()
-        return [
-            Mistake(names[i], classes[y[i]], classes[predicted[i]], float(confidence[i]), i)
-            for i in rows
+        answers = zip(*(np.asarray(part).tolist() for part in self.held_out), strict=True)
+        wrong = [
+            Mistake(names[row], classes[y[row]], classes[predicted], confidence, row)
+            for row, predicted, confidence in answers
+            if predicted not in (y[row], UNUSABLE)
         ]
+        return sorted(wrong, key=lambda mistake: -mistake.confidence)[:limit]
 
 
 def train(
-    data: Dataset, settings: Settings | None = None, grid: Sequence[float] | None = None
+    data: Dataset,
+    settings: Settings | None = None,
+    grid: Sequence[float] | None = None,
+    splits: Splits | None = None,
 ) -> Training:
-    """Train a model. `grid` replaces the values of C that `settings` would try."""
+    """Train a model. `grid` and `splits` replace the values of C and folds of `settings`."""
     settings = settings or Settings()
     grid = sorted(set(settings.grid(data) if grid is None else grid))
-    splits = make_splits(data, settings.folds, settings.seed)
+    splits = splits or make_splits(data, settings.folds, settings.seed)
     path: dict[float, Scores] = {}
     C, held_out, sharpness = grid[len(grid) // 2], None, None
 
     with progress("Training", total=len(splits.folds) + 1) as advance:
         if splits.folds:
             values, usable = _cross_validate(data, settings, grid, splits, advance)
+            y, units = data.y[splits.tested], splits.units[splits.tested]
             answers = [_answers(data, at_C, usable) for at_C in values]
             path = {
-                tried: score(data.y, predicted, data.classes, splits.units)
+                tried: score(y, predicted, data.classes, units)
                 for tried, predicted in zip(grid, answers, strict=True)
             }
             C = best_of(path)
             best = grid.index(C)
             confidence = None
             if data.classes is not None and usable.any():
-                sharpness = fit_sharpness(values[best, usable], (answers[best] == data.y)[usable])
+                sharpness = fit_sharpness(values[best, usable], (answers[best] == y)[usable])
                 confidence = probabilities(values[best], sharpness).max(axis=1)
-            held_out = HeldOut(answers[best], confidence) if usable.any() else None
+            held_out = HeldOut(splits.tested, answers[best], confidence) if usable.any() else None
 
         encoder, X, _ = data.patterns(n_threads=settings.n_jobs)
         estimator = settings.estimator(data, C=C).fit(X, data.y)
@@ -175,7 +179,7 @@ def score_fold(
 def _cross_validate(
     data: Dataset, settings: Settings, grid: Sequence[float], splits: Splits, advance: Any
 ) -> FoldResult:
-    """Return the held-out values of all rows, in the order of `data`."""
+    """Return the held-out values of the rows `splits.tested`."""
     from sklearn.exceptions import ConvergenceWarning
 
     n_threads = count_threads(settings.n_jobs)
@@ -189,9 +193,8 @@ def _cross_validate(
     # A C that does not converge is scored as it stands. The fit that is kept still warns.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         results = map_threads(run, splits.folds, side_by_side)
-    order = np.argsort(np.concatenate([fold.test for fold in splits.folds]))
     values = np.concatenate([result.values for result in results], axis=1)
-    return FoldResult(values[:, order], np.concatenate([r.usable for r in results])[order])
+    return FoldResult(values, np.concatenate([result.usable for result in results]))
 
 
 def _answers(data: Dataset, values: NDArray[np.float64], usable: NDArray[np.bool_]) -> NDArray[Any]:
