@@ -6,9 +6,11 @@ from typer import Argument, BadParameter, Option
 from webclf.cli import options
 from webclf.cli.output import check_output, note, print_classes, print_scores
 from webclf.errors import InputError
+from webclf.model.settings import Settings
 from webclf.model.wording import counted
 
 if TYPE_CHECKING:
+    from webclf.experiment.labelling import Suspect
     from webclf.store.database import Store
 
 
@@ -57,7 +59,6 @@ def command(
     Example: webclf label --db pages.db --read sheet.csv
     """
     from webclf.experiment import labelling
-    from webclf.model.settings import Settings
     from webclf.store.database import Store
 
     if sum(action is not None for action in (label, sample, suspects, audit, read, score)) != 1:
@@ -75,7 +76,7 @@ def command(
             if labelling.holds_labels(output):
                 raise InputError(f"{output} exists and is not a blank sheet. Name another file.")
             chosen = (
-                labelling.find_suspects(store, suspects, Settings(seed=seed))
+                _suspects(store, suspects, seed)
                 if suspects
                 else labelling.sample(store, sample or audit or 0, seed, bool(sample))
             )
@@ -95,8 +96,14 @@ def command(
             print(f"Labelled {counted(len(labels), 'page')}; {store.set_labels(labels):,} changed.")
 
 
+def _suspects(store: "Store", limit: int, seed: int) -> list["Suspect"]:
+    from webclf.experiment.audit import find_suspects
+
+    return find_suspects(store, limit, Settings(seed=seed))
+
+
 def _score(store: "Store", truth: dict[int, str], model_path: Path | None) -> None:
-    from webclf.experiment.labelling import score_audit
+    from webclf.experiment.audit import score_audit
     from webclf.model.file import load
     from webclf.model.fitted import TableModel
 

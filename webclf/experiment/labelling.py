@@ -3,22 +3,13 @@
 import random
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from webclf.errors import InputError
-from webclf.experiment.evaluation import encode, evaluate_pages
-from webclf.features.fields import read_fields
 from webclf.files import replacing
 from webclf.labels import Labels
-from webclf.model.dataset import load_pages
-from webclf.model.fitted import PageModel
-from webclf.model.metrics import Scores, score
-from webclf.model.settings import Settings
-from webclf.model.splits import make_splits
-from webclf.model.training import train
 from webclf.model.wording import counted, listed
 from webclf.page import Page
 from webclf.sheets import read_sheet, write_sheet
@@ -47,35 +38,16 @@ def sample(store: Store, size: int, seed: int = 0, unlabelled_first: bool = Fals
     return [entry.id for entry in entries[:size]]
 
 
-def find_suspects(store: Store, limit: int, settings: Settings) -> list[Suspect]:
-    """Return duplicates whose labels conflict, then the most confident held-out disagreements.
-
-    A label that a person has already set is not questioned again, unless it is in a conflict.
-    """
-    entries = {entry.url or str(entry.id): entry for entry in store.entries()}
-    pages = (replace(record.page, origin=str(record.id)) for record in store.records(labelled=True))
-    data = load_pages(pages, settings)
-    found = {}
-    for number, rows in enumerate(data.conflicts(), 1):
-        for entry in (entries[data.names[row]] for row in rows):
-            found[entry.id] = Suspect(entry.id, entry.label or "", "", f"conflict {number}")
-    splits = make_splits(data, settings.folds, settings.seed, test_all=True)
-    for mistake in train(data, settings, splits=splits).mistakes():
-        entry = entries[mistake.name]
-        if entry.label_source != "manual":
-            why = f"{mistake.confidence:.0%} confidence"
-            found.setdefault(entry.id, Suspect(entry.id, mistake.label, mistake.predicted, why))
-    return list(found.values())[:limit]
-
-
 def write_label_sheet(store: Store, chosen: Sequence[int] | Sequence[Suspect], path: Path) -> None:
     """Write a row for each page, with `label` left empty. Only suspects show any other label."""
+    from webclf.features.fields import read_fields  # Reading a sheet back need not wait for numba.
+
     hints = Suspect._fields[1:] if chosen and isinstance(chosen[0], Suspect) else ()
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for item in chosen:
             page_id, *shown = item if isinstance(item, Suspect) else (item,)
-            page = _page(store, page_id)
+            page = page_by_id(store, page_id)
             fields = read_fields(page)
             excerpt = " ".join(fields.text[: 4 * _EXCERPT].split())[:_EXCERPT]
             yield page_id, page.url, "", *shown, fields.title[:_EXCERPT], excerpt
@@ -134,33 +106,7 @@ def match_labels(store: Store, rows: Iterable[tuple[str, str, str]]) -> dict[int
     return labels
 
 
-def score_audit(
-    store: Store, truth: dict[int, str], model: PageModel | None = None
-) -> tuple[Scores, list[str]]:
-    """Score a model, or else the store's own labels, against a filled-in sheet. Also give notes.
-
-    The pages were drawn one by one from the store, so the intervals speak of the whole store.
-    """
-    if model is not None:
-        pages = (replace(_page(store, page_id), label=label) for page_id, label in truth.items())
-        evaluation = evaluate_pages(model, pages, by_site=False)
-        seen = evaluation.overlap.identical
-        overlap = [f"The model was trained on {seen:,} of these pages."] if seen else []
-        return evaluation.scores, evaluation.notes + overlap
-
-    audited = [entry for entry in store.entries() if entry.id in truth and entry.label]
-    if not audited:
-        raise InputError("None of these pages has a stored label. To audit a model, add --model.")
-    if all(entry.label_source == "manual" and entry.label == truth[entry.id] for entry in audited):
-        raise InputError("This sheet has been read into the store, so it can only agree with it.")
-    stored, classes = encode([entry.label or "" for entry in audited], [])
-    y, classes = encode([truth[entry.id] for entry in audited], classes)
-    left = len(truth) - len(audited)
-    notes = [f"Left out {counted(left, 'page')} with no stored label."] if left else []
-    return score(y, stored, classes), notes
-
-
-def _page(store: Store, page_id: int) -> Page:
+def page_by_id(store: Store, page_id: int) -> Page:
     (page,) = store.pages(range(page_id, page_id + 1))
     return page
 

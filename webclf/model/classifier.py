@@ -95,7 +95,7 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Pages) -> NDArray[np.float64]:
         return self._model().decision_function(X, self.n_jobs)
 
-    def score(self, X: Pages, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Pages, y: ArrayLike, sample_weight: Any = None) -> float:
         """Return the accuracy. An unusable page is an error."""
         return float(np.average(self.predict(X) == np.asarray(y), weights=sample_weight))
 

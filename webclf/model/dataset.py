@@ -101,7 +101,7 @@ class PageDataset(Dataset):
     ) -> Patterns:
         rows = np.arange(len(self)) if train is None else train
         counts = self.counts[rows]
-        weighting = Weighting.fit(counts, [self.sites[row] for row in rows], self.y[rows])
+        weighting = Weighting.fit(counts, [self.sites[row] for row in rows], self.y[rows].tolist())
         held_out = None if test is None else weighting.transform(self.counts[test], n_threads)
         return Patterns(weighting, weighting.transform(counts, n_threads), held_out)
 

@@ -19,16 +19,16 @@ def highlight(model: PageModel, explanation: Explanation) -> str:
     return environment.get_template("explanation.html.jinja").render(
         explanation=explanation,
         answer=explanation.answer,
-        title=_shaded(model, explanation, fields.title, "title"),
-        text=_shaded(model, explanation, fields.text, "text"),
+        title=_shaded(model, explanation, fields.title, ["title"]),
+        text=_shaded(model, explanation, fields.text, ["text", "heading", "anchor"]),
     )
 
 
 def _shaded(
-    model: PageModel, explanation: Explanation, text: str, field: str
+    model: PageModel, explanation: Explanation, text: str, fields: list[str]
 ) -> list[tuple[str, int]]:
     """Cut the text into runs, each with a shade: positive for the label, negative against."""
-    spans = model.weighting.locate(text, field)
+    spans = [span for field in fields for span in model.weighting.locate(text, field)]
     occurrences = Counter(column for _, _, column in spans)
     pull = np.zeros(len(text))
     for start, stop, column in spans:

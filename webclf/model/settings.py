@@ -18,6 +18,7 @@ Loss = Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon
 _CHOICES = {"solver": Solver, "task": Task, "kernel": KernelName, "loss": Loss}
 _PAGE_GRID = (0.1, 0.3, 1.0, 3.0, 10.0)
 _TABLE_GRID = (0.01, 0.1, 1.0, 10.0)
+_KERNEL_GRID = (0.1, 1.0, 10.0, 100.0)
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,9 @@ class Settings:
         """The values of C to try."""
         if self.C is not None:
             return [self.C]
-        grid = _PAGE_GRID if data.kind == "pages" else _TABLE_GRID
+        grid: tuple[float, ...] = _PAGE_GRID if data.kind == "pages" else _TABLE_GRID
         if self.kernel_name != "linear":
-            grid = (0.1, 1.0, 10.0, 100.0)
+            grid = _KERNEL_GRID
         if self.solver_name == "pegasos":  # Its epochs grow in proportion to C.
             grid = tuple(C for C in grid if C <= 3)
         # The plain regression loss is in the target's units and ‖w‖² in their square.
