@@ -1,7 +1,6 @@
 """Speed and memory in each tenth of a crawl of 100,000 generated pages. Linux only."""
 
 import argparse
-import re
 import subprocess
 import sys
 import tempfile
@@ -12,9 +11,12 @@ from benchmarks.common import describe_machine, publish
 from benchmarks.crawl_server import crawl_command, serving, stored_urls
 
 
-def peak_megabytes(pid: int) -> int:
+def memory(pid: int) -> list[str]:
+    """Return the resident memory in MiB, now and at its peak."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) // 1024
+    return [
+        f"{int(status.partition(key)[2].split()[0]) / 1024:.1f}" for key in ("VmRSS:", "VmHWM:")
+    ]
 
 
 def main() -> None:
@@ -33,13 +35,13 @@ def main() -> None:
             server.wait_for(tenth * n_pages // 10, process)
             done, now = server.requests.value, time.perf_counter()
             rate = (done - before) / (now - start)
-            rows.append((tenth * n_pages // 10, f"{rate:.0f}", peak_megabytes(process.pid)))
+            rows.append((tenth * n_pages // 10, f"{rate:.0f}", *memory(process.pid)))
             before, start = done, now
         if process.wait() or len(stored_urls(db)) != n_pages:
             sys.exit("The crawl did not store every page.")
 
     print(describe_machine("scrapy", "aiohttp"))
-    publish("crawl-scale", ("pages so far", "pages a second", "peak memory MiB"), rows)
+    publish("crawl-scale", ("pages so far", "pages a second", "memory MiB", "peak MiB"), rows)
 
 
 if __name__ == "__main__":

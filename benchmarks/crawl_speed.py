@@ -21,13 +21,15 @@ QUICK_SITES = ("python-django-doc/html/howto/index.html",)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("docs", type=Path, metavar="DOCS")
+    parser.add_argument("sites", nargs="*", default=SITES, help="first pages, relative to DOCS")
     parser.add_argument("--quick", action="store_true", help="one round on a few dozen pages")
     arguments = parser.parse_args()
 
     seconds: dict[str, list[float]] = {"stock CrawlSpider": [], "webclf crawl": []}
     urls = {}
     with serving(arguments.docs) as server:
-        seeds = [f"{server.url}/{site}" for site in (QUICK_SITES if arguments.quick else SITES)]
+        sites = QUICK_SITES if arguments.quick else arguments.sites
+        seeds = [f"{server.url}/{site}" for site in sites]
         for _ in range(1 if arguments.quick else 3):
             with tempfile.TemporaryDirectory() as folder:
                 theirs, ours = Path(folder, "stock.db"), Path(folder, "webclf.db")

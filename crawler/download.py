@@ -1,28 +1,31 @@
-"""Scrapy's download handler for this project: verified, guarded and bounded.
+"""The downloader that Scrapy's engine uses here: verified, guarded and bounded.
 
-Scrapy's own handlers take no resolver in asyncio mode, and the guard has to be one.
+Scrapy's own takes no resolver in asyncio mode, and the guard has to be one.
 """
 
+import asyncio
 import os
 import re
 import urllib.request
 from functools import cache
-from typing import Self
 
 import aiohttp
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from twisted.internet.defer import Deferred
 from yarl import URL
 
 from webclf.crawler.guard import Guard
 from webclf.crawler.links import MAX_SITEMAP_BYTES
 from webclf.crawler.problem import Problem
 from webclf.page import MAX_PAGE_BYTES
+from webclf.store.urls import host_of
 
 STALL_SECONDS = 15.0
 TOTAL_SECONDS = 60.0
 DNS_CACHE_SECONDS = 300
+MAX_KEPT_HOSTS = 16
 MAX_ROBOTS_BYTES = 512 * 2**10
 """RFC 9309, section 2.5, asks that at least 500 KiB be read."""
 
@@ -32,20 +35,34 @@ _THIS_MACHINE = re.compile(r"localhost|127\.[\d.]+|::1")
 _HTML = ("text/html", "application/xhtml+xml")
 
 
-class GuardedHandler:
-    lazy = True
+class GuardedDownloader:
+    """Starts each request at once, since Pace has already decided when."""
 
-    def __init__(self, seeds: list[str], user_agent: str) -> None:
+    def __init__(self, crawler: Crawler) -> None:
+        self.active: set[asyncio.Task[Response]] = set()
+        seeds, user_agent = crawler.settings["WEBCLF_SEEDS"], crawler.settings["USER_AGENT"]
         self._guard = Guard(seeds)
         self._proxies = urllib.request.getproxies()
         self._bypasses_proxy = cache(urllib.request.proxy_bypass)
-        self._direct = _session(self._guard, user_agent)
+        # An idle connection to each of many hosts would use up the process's open files.
+        keep_alive = len(set(map(host_of, seeds))) <= MAX_KEPT_HOSTS
+        self._direct = _session(self._guard, user_agent, keep_alive)
         # The user chose the proxy, so its own address needs no guard.
-        self._proxied = _session(aiohttp.ThreadedResolver(), user_agent)
+        self._proxied = _session(aiohttp.ThreadedResolver(), user_agent, keep_alive)
+        crawler.signals.connect(self._close_sessions, signals.spider_closed)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler.settings["WEBCLF_SEEDS"], crawler.settings["USER_AGENT"])
+    def fetch(self, request: Request) -> Deferred[Response]:
+        task = asyncio.create_task(self._download(request))
+        self.active.add(task)
+        task.add_done_callback(self.active.discard)
+        return Deferred.fromFuture(task)
+
+    def needs_backout(self) -> bool:
+        return True  # Scrapy's scheduler is always empty, so the engine need not poll it.
+
+    def close(self) -> None:
+        for task in self.active:
+            task.cancel()
 
     def _proxy_for(self, url: URL) -> str | None:
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
@@ -58,7 +75,7 @@ class GuardedHandler:
             raise Problem("deferred", "proxy error", "only http and https proxies are supported")
         return proxy
 
-    async def download_request(self, request: Request) -> Response:
+    async def _download(self, request: Request) -> Response:
         url = URL(request.url, encoded=True)
         proxy = self._proxy_for(url)
         await self._guard.check(url, proxied=bool(proxy))
@@ -77,14 +94,18 @@ class GuardedHandler:
             raise Problem("failed", "invalid response", type(error).__name__) from None
         return Response(request.url, answer.status, answer.raw_headers, body)
 
-    async def close(self) -> None:
+    async def _close_sessions(self) -> None:
         await self._direct.close()
         await self._proxied.close()
 
 
-def _session(resolver: aiohttp.abc.AbstractResolver, user_agent: str) -> aiohttp.ClientSession:
+def _session(
+    resolver: aiohttp.abc.AbstractResolver, user_agent: str, keep_alive: bool
+) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=resolver, limit=0, ttl_dns_cache=DNS_CACHE_SECONDS),
+        connector=aiohttp.TCPConnector(
+            resolver=resolver, limit=0, force_close=not keep_alive, ttl_dns_cache=DNS_CACHE_SECONDS
+        ),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": user_agent, "Accept": f"{','.join(_HTML)},*/*;q=0.8"},
         timeout=aiohttp.ClientTimeout(TOTAL_SECONDS, STALL_SECONDS, sock_read=STALL_SECONDS),

@@ -14,7 +14,7 @@ from webclf.crawler.options import PRODUCT
 from webclf.crawler.problem import Problem
 from webclf.features.decoding import decode
 from webclf.page import Page
-from webclf.store.urls import absolute, normalise, origin_of
+from webclf.store.urls import MAX_URL_LENGTH, absolute, normalise, origin_of
 
 MAX_SITEMAP_BYTES = 50 * 2**20
 _INSTANT_REFRESH_SECONDS = 1
@@ -36,6 +36,10 @@ _MANY_TAGS = 10_000
 _OTHER_TAG = re.compile(
     r"<(?!!|/?(a|area|frame|base|meta|script|style|textarea|title)[\s/>])", re.IGNORECASE
 )
+# Most links look like this, and are already in their normal form.
+_PLAIN_PATH = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*", re.ASCII)
+_FROM_ROOT = re.compile(r"/[^/\\\s]|(https?:)?//\w")
+_FROM_DIRECTORY = re.compile(r"[\w.][^:]*$")
 _FOR_ONE_ROBOT = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:")
 
 
@@ -89,15 +93,19 @@ _resolve = lru_cache(maxsize=2**14)(normalise)
 def _resolve_all(references: list[str], base: str) -> list[str]:
     """Resolve each reference from the least of `base` that it needs, so that pages share it."""
     path = base.partition("?")[0]
-    directory, root = path[: path.rindex("/") + 1], origin_of(base) + "/"
+    root = origin_of(base) + "/"
+    directory = _resolve(path[: path.rindex("/") + 1], root) or root
     urls = []
     for reference in dict.fromkeys([each.partition("#")[0] for each in references]):
-        if reference[:1] == "?" or reference[:1] <= " ":
-            url = normalise(reference, base)
-        elif reference.startswith(("/", "http://", "https://")):
+        url: str | None
+        if _PLAIN_PATH.fullmatch(reference) and len(directory + reference) <= MAX_URL_LENGTH:
+            url = directory + reference
+        elif _FROM_ROOT.match(reference):
             url = _resolve(reference, root)
-        else:
+        elif _FROM_DIRECTORY.match(reference):
             url = _resolve(reference, directory)
+        else:
+            url = _resolve(reference, base)
         if url:
             urls.append(url)
     return urls

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from webclf.crawler.download import GuardedHandler
+from webclf.crawler.download import GuardedDownloader
 from webclf.crawler.manners import Manners
 from webclf.crawler.options import Options
 from webclf.crawler.pace import MAX_CONNECTIONS, Pace
@@ -19,19 +19,14 @@ Result = TypeVar("Result")
 SETTINGS = {
     # A Twisted reactor can start only once in a process.
     "TWISTED_REACTOR_ENABLED": False,
-    # The default extensions open listeners, and the cookie middleware downloads a suffix list.
-    # Redirects, retries and delays are judged per hop and per host by Manners instead.
+    # The default extensions open listeners.
     "EXTENSIONS_BASE": {},
-    "DOWNLOADER_MIDDLEWARES_BASE": {},
     "SPIDER_MIDDLEWARES_BASE": {},
-    "DOWNLOAD_HANDLERS": {
-        "http": GuardedHandler,
-        "https": GuardedHandler,
-        **dict.fromkeys(("data", "file", "ftp", "ftps", "s3")),
-    },
-    "CONCURRENT_REQUESTS": MAX_CONNECTIONS,
-    "CONCURRENT_REQUESTS_PER_DOMAIN": MAX_CONNECTIONS,
-    "RESPONSE_MAX_ACTIVE_SIZE": 0,
+    # This also leaves out the downloader middlewares. Manners does their work, hop by hop.
+    "DOWNLOADER": GuardedDownloader,
+    # The store's frontier does the scheduling, so these are the plainest that Scrapy has.
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
+    "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
     "STATS_CLASS": "scrapy.statscollectors.DummyStatsCollector",
     "LOG_VERSIONS": [],
 }
@@ -45,7 +40,7 @@ class JobSpider(Spider):
 
     async def start(self) -> AsyncIterator[Any]:
         await asyncio.wait([self.launch()])
-        await self.crawler.engine.close_spider_async(reason="finished", mode="fast")
+        await self.crawler.engine.close_spider_async(reason="finished")
         return
         yield
 

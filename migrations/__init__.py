@@ -1,5 +1,6 @@
 """The store's schema history, applied when a store is opened."""
 
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,8 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 FOLDER = Path(__file__).parent
+
+_alembic_lock = threading.Lock()  # Alembic keeps the running migration in a global.
 
 
 def upgrade(connection: "Connection") -> None:
@@ -16,4 +19,5 @@ def upgrade(connection: "Connection") -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _alembic_lock:
+        command.upgrade(config, "head")

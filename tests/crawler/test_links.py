@@ -1,10 +1,12 @@
 import gzip
+import random
 
 import pytest
 
 from webclf.crawler import links
 from webclf.crawler.problem import Problem
 from webclf.page import Page
+from webclf.store.urls import normalise
 
 URL = "http://a.test/dir/page?x=1"
 
@@ -24,6 +26,16 @@ def test_links_are_those_that_a_browser_sees(nesting):
         "http://b.test/frame",
         "http://a.test/dir/late",
     ]
+
+
+def test_shortcuts_resolve_links_as_normalise_does():
+    rng = random.Random(0)
+    pieces = [*"a.-_/?#:; é", "..", "//", "b.html", "http://c.test", "http:", ";jsessionid=1"]
+    for base in (URL, "https://a.test/d;jsessionid=1/e/", "http://a.test/"):
+        for _ in range(3000):
+            reference = "".join(rng.choices(pieces, k=rng.randrange(1, 6)))
+            expected = normalise(reference, base)
+            assert links._resolve_all([reference], base) == [expected] * bool(expected), reference
 
 
 def test_links_are_decoded_as_the_page_declares():

@@ -142,3 +142,10 @@ def test_the_user_agent_is_honest_and_no_cookie_is_sent_or_kept(site, crawl, db)
         assert seen.headers["User-Agent"] == f"webclf/{__version__} (+me@example.org)"
         assert not {"Cookie", "Authorization"} & seen.headers.keys()
     assert b"secret" not in db.path.read_bytes()
+
+
+def test_many_hosts_are_crawled_without_a_connection_kept_for_each(site, names, crawl):
+    site.tree("/", 2)
+    names |= {f"site{n}.test": site for n in range(100)}
+    assert crawl(*(f"http://{name}/0" for name in names)).pages == 200
+    assert {seen.headers["Connection"] for seen in site.log} == {"close"}

@@ -23,7 +23,8 @@ def test_kill_9_loses_no_page(site, crawl, db):
     seed = site.tree("/", 400)
     process = start_crawl(seed, db)
     page, site.routes["/200"] = site.routes["/200"], lambda request: process.kill()
-    assert process.wait(60) == -signal.SIGKILL
+    process.communicate(timeout=60)
+    assert process.returncode == -signal.SIGKILL
     site.routes["/200"] = page
     assert 100 < db.count() < 400
     assert crawl(seed).pages == len(db.pages()) == 400

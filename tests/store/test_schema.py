@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from alembic.runtime.migration import MigrationContext
 
 from webclf import migrations
 from webclf.errors import InputError
+from webclf.page import Page
 from webclf.store import tables
 from webclf.store.database import Store
 from webclf.store.status import read_status
@@ -121,3 +123,12 @@ def test_a_migration_that_fails_changes_nothing(path, next_migration):
     with pytest.raises(ZeroDivisionError):
         Store.open(path)
     assert path.read_bytes() == before
+
+
+def test_writers_that_start_together_all_get_a_store(tmp_path):
+    def add(n):
+        with Store.open(tmp_path / f"{n // 3}.db", create=True) as store:
+            return store.add_pages([Page(b"same")]).added
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(add, range(60))) == 20

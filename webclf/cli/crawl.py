@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -60,8 +61,14 @@ def command(
 
     Example: webclf crawl https://example.org/news/ --label news --db pages.db --max-pages 200
     """
+    # Scrapy and SQLAlchemy make many objects that last as long as the process. Searching them
+    # for garbage, during the import and ever after, would find none.
+    gc.disable()
     from webclf.crawler.crawl import crawl
     from webclf.sources.seeds import Seed, complete_url, distinct_seeds, read_seeds
+
+    gc.freeze()
+    gc.enable()
 
     if label and not seeds:
         raise InputError("--label needs the seeds that it is for.")

@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from isal import isal_zlib  # zlib's format, at several times its speed.
+
 from webclf.page import Page
 
-# On HTML, higher levels save a few percent of the page and take several times as long.
-_COMPRESSION_LEVEL = 2
 # A store gets shared, and these would let its readers into a site as the user.
 _SECRET_HEADERS = frozenset({"set-cookie", "set-cookie2"})
 
@@ -39,7 +38,7 @@ def content_columns(record: Record) -> dict[str, Any]:
         "digest": hashlib.sha256(body).hexdigest()[:32],
         "size": len(body),
         "headers": json.dumps(headers),
-        "body": zlib.compress(body, _COMPRESSION_LEVEL),
+        "body": isal_zlib.compress(body),
     }
 
 
@@ -56,7 +55,7 @@ def storable(text: str) -> str:
 
 def page_from(row: Any) -> Page:
     return Page(
-        body=zlib.decompress(row.body, bufsize=row.size),
+        body=isal_zlib.decompress(row.body, bufsize=row.size),
         url=row.url or "",
         label=row.label,
         group=row.site_group,

@@ -23,7 +23,7 @@ def absolute(reference: str, base: str = "") -> str | None:
 
     A user name and password are dropped: they would be kept in the store and shown by `status`.
     """
-    path, mark, query = reference.strip(_BLANKS).partition("#")[0].partition("?")
+    path, mark, query = reference.partition("#")[0].strip(_BLANKS).partition("?")
     try:
         url = URL(path.replace("\\", "/") + mark + query)
         if base:
