@@ -21,7 +21,7 @@ class Labels:
         for label in known:
             self.tidy(label)
 
-    def tidy(self, typed: str | None) -> str | None:
+    def tidy(self, typed: str | None, uses: int = 1) -> str | None:
         """Return the label's one spelling, or None for a blank."""
         if not typed:
             return None
@@ -30,7 +30,7 @@ class Labels:
             key = unicodedata.normalize("NFKC", plain).casefold()
             self._as_typed[typed] = self._by_key.setdefault(key, plain) or None
         if label := self._as_typed[typed]:
-            self.counts[label] += 1
+            self.counts[label] += uses
         return label
 
     def likely_typos(self) -> list[tuple[str, str]]:

@@ -6,6 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import cycle
 from typing import Any, TypeVar
 
 from webclf import __version__
@@ -51,9 +52,30 @@ def share(client: Any, value: Any) -> Any:
     Scattered data is lost for good with the workers that hold it. The scheduler keeps a task, and
     can run it again.
     """
+    return submit_near(client, None, "shared", partial(_same, value))
+
+
+def spread(
+    client: Any, name: str, function: Callable[..., Any], items: Iterable[Any], *shared: Any
+) -> Iterator[Any]:
+    """Submit `function(item, *shared)` for each item, as the futures are drawn.
+
+    Left alone, Dask would crowd the tasks on the worker that holds `shared`, so they are dealt
+    round. It may still move them.
+    """
+    threads = sorted((turn, worker) for worker, n in client.nthreads().items() for turn in range(n))
+    for item, (_, worker) in zip(items, cycle(threads or [(0, None)])):
+        yield submit_near(client, worker, name, partial(function, item), *shared)
+
+
+def submit_near(
+    client: Any, worker: str | None, name: str, function: Callable[..., Any], *arguments: Any
+) -> Any:
+    """Submit a task to `worker`, or to any other if that one is gone."""
+    place = {"workers": [worker], "allow_other_workers": True} if worker else {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(partial(_same, value), key=f"shared-{secrets.token_hex(8)}")
+        return client.submit(function, *arguments, key=f"{name}-{secrets.token_hex(16)}", **place)
 
 
 def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
@@ -72,13 +94,10 @@ def map_alone(
 ) -> Iterator[Result]:
     """Yield `function(shared, task)` for each task in order. No two run at once on one worker."""
     check_workers(client)
-    data = share(client, shared)
-    futures = [
-        client.submit(_alone, function, data, partial(_same, task), pure=False) for task in tasks
-    ]
-    yield from in_order(futures, 0)
+    futures = list(spread(client, "fit", partial(_alone, function), tasks, share(client, shared)))
+    yield from (future.result() for future in futures)
 
 
-def _alone(function: Callable[[Any, Any], Result], shared: Any, task: Callable[[], Any]) -> Result:
+def _alone(function: Callable[[Any, Any], Result], task: Any, shared: Any) -> Result:
     with _TURN:
-        return function(shared, task())
+        return function(shared, task)

@@ -22,7 +22,9 @@ def local_cluster(n_workers: int, **options: Any) -> Any:
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
-        silence_logs=logging.ERROR,
+        # Even with no dashboard, the scheduler would claim port 8787 for its status pages.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
         **options,
     )
 

@@ -1,0 +1,90 @@
+"""Driving the rounds. The client sees only a few numbers of each until the model is done."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from webclf.cluster import cocoa
+from webclf.cluster.reading import homes_of
+from webclf.model.machine import Machine
+from webclf.progress import progress
+from webclf.remote import submit_near
+
+MAX_ROUNDS = 3000
+
+
+class Outcome(NamedTuple):
+    objective: float
+    duality_gap: float
+    rounds: int
+    n_bytes: int
+    """The vectors that the rounds sent, were every block on a machine of its own."""
+
+
+class Fitting:
+    """One linear model over blocks that stay on the workers. Each `solve` starts from the last."""
+
+    def __init__(
+        self, client: Any, blocks: Sequence[Any], n_classes: int, width: int, seed: int
+    ) -> None:
+        self.client, self.blocks = client, blocks
+        self._seeds = np.random.default_rng(seed)
+        self._duals: list[Any] = [{} for _ in blocks]
+        self._hub = min(client.nthreads(), default=None)
+        self._tracks = self._at_hub("start", _start, n_classes, width)
+
+    def _at_hub(self, name: str, function: Any, *arguments: Any) -> Any:
+        return submit_near(self.client, self._hub, name, function, *arguments)
+
+    def solve(self, job: cocoa.Job) -> Outcome:
+        """Run rounds until every class's gap is within `job.tol`, or for MAX_ROUNDS."""
+        self._tracks = self._at_hub("reopen", cocoa.reopen, self._tracks)
+        outcome = Outcome(np.inf, 1.0, 0, 0)
+        with progress("Rounds") as advance:
+            while outcome.duality_gap > job.tol and outcome.rounds < MAX_ROUNDS:
+                objective, gap, n_bytes = self._round(job)
+                outcome = Outcome(objective, gap, outcome.rounds + 1, outcome.n_bytes + n_bytes)
+                advance()
+        return outcome
+
+    def _round(self, job: cocoa.Job) -> tuple[float, float, int]:
+        client, reports = self.client, []
+        orders = self._at_hub("orders", cocoa.open_orders, self._tracks, job)
+        for k, home in enumerate(homes_of(client, self.blocks)):
+            seed = int(self._seeds.integers(2**63))
+            step = submit_near(
+                client, home, "step", _step, self.blocks[k], self._duals[k], orders, job, seed
+            )
+            self._duals[k] = step
+            reports.append(submit_near(client, home, "report", itemgetter(1), step))
+        self._tracks = self._at_hub("combine", cocoa.combine, self._tracks, *reports)
+        return self._at_hub("status", _status, self._tracks, *reports).result()
+
+    def machine(self) -> Any:
+        """Return the future of the best model so far."""
+        return self._at_hub("machine", _machine, self._tracks)
+
+
+def _start(n_classes: int, width: int) -> dict[int, cocoa.Track]:
+    labels = [1] if n_classes == 2 else range(n_classes)
+    return {label: cocoa.Track.at_zero(width) for label in labels}
+
+
+def _step(block: cocoa.Block, last: Any, *rest: Any) -> Any:
+    return cocoa.step_block(block, last[0] if last else {}, *rest)
+
+
+def _status(tracks: dict[int, cocoa.Track], *reports: cocoa.Report) -> tuple[float, float, int]:
+    n_bytes = sum(
+        report.columns.nbytes
+        + sum(u.nbytes + tracks[k].order.w.nbytes for k, u in report.u.items())
+        for report in reports
+    )
+    return sum(t.primal for t in tracks.values()), max(t.gap for t in tracks.values()), n_bytes
+
+
+def _machine(tracks: dict[int, cocoa.Track]) -> Machine:
+    best = [track.best or track.order for track in tracks.values()]
+    return Machine(np.stack([order.w for order in best], axis=1), np.array([o.b for o in best]))

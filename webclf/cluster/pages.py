@@ -1,0 +1,145 @@
+"""Labelled pages that stay on the workers, and the patterns that are made of them there."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.cluster.cocoa import Block
+from webclf.cluster.holdout import Holdout
+from webclf.cluster.reading import add_up, count_worker_threads, map_beside, partitions_for
+from webclf.cluster.shards import N_UNITS, Census, Shard, count_partition
+from webclf.errors import InputError
+from webclf.features.frequencies import Frequencies
+from webclf.features.options import FeatureOptions
+from webclf.features.weighting import Weighting
+from webclf.labels import Labels
+from webclf.model.fitted import Marks
+from webclf.model.wording import counted
+from webclf.progress import progress
+from webclf.remote import in_order, spread, submit_near
+from webclf.sheets import FilePath
+
+
+class Patterns(NamedTuple):
+    weighting: Any
+    """The future of a Weighting."""
+    blocks: list[Any]
+    """The futures of Blocks, none of them empty."""
+    sizes: NDArray[np.intp]
+    """The rows of each class."""
+    width: int
+
+
+@dataclass(frozen=True)
+class Coding:
+    """What turns labels as typed into class numbers."""
+
+    classes: NDArray[np.str_]
+    code_of: dict[str, int]
+
+
+@dataclass(frozen=True)
+class SpreadPages:
+    client: Any
+    shards: list[Any]
+    census: Census
+    coding: Coding
+
+    @classmethod
+    def read(
+        cls, client: Any, source: FilePath, options: FeatureOptions, n_parts: int | None = None
+    ) -> "SpreadPages":
+        """Count the terms of each partition on a worker."""
+        n_threads = count_worker_threads(client)
+        parts = partitions_for(client, source, n_parts or n_threads)
+        shards, census, kept = [], Census(), []
+
+        def censuses() -> Any:
+            for shard in spread(client, "count", count_partition, parts, options):
+                shards.append(shard)
+                yield submit_near(client, None, "census", operator.attrgetter("census"), shard)
+
+        with progress("Reading partitions") as advance:
+            for number, found in enumerate(in_order(censuses(), ahead=3 * n_threads)):
+                census.update(found)
+                kept += [shards[number]] if found.by_unit else []
+                advance()
+        return cls(client, kept, census, _code_labels(census))
+
+    def by_unit(self) -> NDArray[np.intp]:
+        table = np.zeros((len(self.coding.classes), N_UNITS), np.intp)
+        for label, pages in self.census.by_unit.items():
+            table[self.coding.code_of[label]] += pages
+        return table
+
+    def one_site(self) -> NDArray[np.bool_]:
+        sites: list[set[str]] = [set() for _ in self.coding.classes]
+        for label, code in self.coding.code_of.items():
+            sites[code] |= self.census.sites[label]
+        return np.array([len(found) == 1 for found in sites])
+
+    def map(self, name: str, function: Any, *shared: Any) -> list[Any]:
+        return map_beside(self.client, name, function, self.shards, *shared)
+
+    def patterns(self, holdout: Holdout | None = None) -> Patterns:
+        """Fit the vocabulary and IDF to the pages that are not held out, and weight those pages."""
+        client, held = self.client, np.zeros(0, np.uint64)
+        if holdout:
+            held = add_up(client, np.union1d, self.map("held", _held_marks, self.coding, holdout))
+        parts = self.map("frequencies", _frequencies, self.coding, held)
+        total = add_up(client, operator.add, parts)
+        weighting = submit_near(client, None, "weighting", Weighting.from_frequencies, total)
+        del parts, total  # Dask frees what no future names.
+        width = submit_near(client, None, "width", operator.attrgetter("n_features"), weighting)
+        blocks = self.map("block", _block, self.coding, held, weighting)
+        sizes = client.gather(
+            [submit_near(client, None, "sizes", _sizes, b, self.coding) for b in blocks]
+        )
+        blocks = [block for block, size in zip(blocks, sizes, strict=True) if size.any()]
+        return Patterns(weighting, blocks, sum(sizes), width.result())
+
+    def notes(self) -> list[str]:
+        left_out = {"label": self.census.n_unlabelled, "text": self.census.n_unusable}
+        return self.census.skipped.lines() + [
+            f"Left out {counted(n, 'page')} with no {what}." for what, n in left_out.items() if n
+        ]
+
+
+def _code_labels(census: Census) -> Coding:
+    labels = Labels()
+    spelling = {typed: labels.tidy(typed, uses) for typed, uses in census.spellings.items()}
+    labels.warn_of_typos()
+    classes = sorted({str(spelling[typed]) for typed in census.by_unit})
+    if len(classes) < 2:
+        found = f"only {classes[0]!r}" if classes else "none"
+        cause = f"Training needs pages with text under at least two labels, and found {found}."
+        raise InputError(" ".join([cause, *census.skipped.lines()[:2]]))
+    code_of = {typed: classes.index(str(spelling[typed])) for typed in census.by_unit}
+    return Coding(np.array(classes), code_of)
+
+
+def _held_marks(shard: Shard, coding: Coding, holdout: Holdout) -> Marks:
+    return shard.counts.fingerprints[holdout.rows(shard, shard.codes(coding.code_of))]
+
+
+def _training_rows(shard: Shard, held: Marks) -> NDArray[np.bool_]:
+    """A copy of a held-out page is not trained on either, whichever site it is on."""
+    return ~np.isin(shard.counts.fingerprints, held)
+
+
+def _frequencies(shard: Shard, coding: Coding, held: Marks) -> Frequencies:
+    rows = _training_rows(shard, held)
+    sites, y = shard.sites[rows].tolist(), shard.codes(coding.code_of)[rows].tolist()
+    return Frequencies.of(shard.counts[rows], sites, y)
+
+
+def _block(shard: Shard, coding: Coding, held: Marks, weighting: Weighting) -> Block:
+    rows = _training_rows(shard, held)
+    return Block.of(weighting.transform(shard.counts[rows], 1), shard.codes(coding.code_of)[rows])
+
+
+def _sizes(block: Block, coding: Coding) -> NDArray[np.intp]:
+    return np.bincount(block.y, minlength=len(coding.classes))
