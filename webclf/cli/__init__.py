@@ -1,0 +1,67 @@
+"""The `webclf` command. Each command parses, calls the library and prints."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from webclf import __version__
+from webclf.errors import InputError
+from webclf.progress import show_progress
+
+# In the order of `--help`. Each is a module here with a function `command`.
+COMMANDS = (
+    "run", "demo", "crawl", "status", "import", "export", "label",
+    "train", "evaluate", "predict", "explain", "sweep", "plot",
+)  # fmt: skip
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"webclf {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _webclf(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Sort web pages into your own categories.
+
+    Example: webclf run seeds.csv -o out
+
+    Exit codes: 0 done, 1 bad input or a failed job, 2 wrong usage, 130 interrupted.
+    """
+
+
+for _name in COMMANDS:
+    app.command(_name)(import_module(f"webclf.cli.{_name.replace('import', 'import_')}").command)
+
+
+def main() -> None:
+    """Run the command line, turning expected failures into one line on stderr."""
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    show_progress()
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    try:
+        app(prog_name="webclf")
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        sys.exit(f"Error: {cause}")
