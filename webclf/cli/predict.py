@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from webclf.cli import options
+from webclf.cli.cluster_option import connected
 from webclf.cli.output import check_output, note, write_rows
 from webclf.errors import InputError
 from webclf.progress import progress
 
 if TYPE_CHECKING:
-    from webclf.model.fitted import TableModel
+    from webclf.model.fitted import PageModel, TableModel
     from webclf.model.prediction import Prediction
 
 
@@ -41,6 +42,7 @@ def command(
     delay: options.Delay = 1.0,
     target: options.Target = None,
     jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
 ) -> None:
     """Label pages, or the rows of a table.
 
@@ -59,12 +61,16 @@ def command(
     if output:
         check_output(output, model_path, *inputs)
     if isinstance(model, TableModel):
-        if by == "site":
-            raise InputError("--by site is for pages, and the model was trained on a table.")
+        if by == "site" or cluster:
+            option = "--cluster" if cluster else "--by site"
+            raise InputError(f"{option} is for pages, and the model was trained on a table.")
         write_rows(*_table_rows(model, inputs, target, threshold, jobs), output, form)
         return
 
-    predictions = predict_pages(model, read_inputs(inputs, delay), threshold, jobs)
+    if cluster is None:
+        predictions = predict_pages(model, read_inputs(inputs, delay), threshold, jobs)
+    else:
+        predictions = _on_cluster(model, inputs, cluster, threshold)
     statuses: Counter[str] = Counter()
     predictions = _tallied(predictions, statuses, show_progress=bool(output) or by == "site")
     if by == "site":
@@ -75,6 +81,23 @@ def command(
         note("The input holds no pages.")
     elif statuses.total() > 1 or output:
         note(", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) + ".")
+
+
+def _on_cluster(
+    model: "PageModel", inputs: list[str], address: str, threshold: float
+) -> Iterator["Prediction"]:
+    from webclf.cli.inputs import is_url
+    from webclf.cluster.prediction import predict_on_cluster
+    from webclf.sources.kinds import kind_of
+
+    for argument in inputs:
+        if argument == "-" or is_url(argument) or kind_of(argument) == "urls":
+            raise InputError(
+                f"--cluster reads saved pages, and {argument} would have to be fetched. "
+                "Leave out --cluster, or run `webclf crawl` first."
+            )
+    with connected(address) as client:
+        yield from predict_on_cluster(model, inputs, client, threshold)
 
 
 def _tallied(

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from webclf.cli import options
+from webclf.cli.cluster_option import connected
 from webclf.cli.output import check_output, note, print_training
 from webclf.model.settings import Settings, Solver
 
@@ -31,6 +32,7 @@ def command(
     epsilon: options.Epsilon = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a model, and measure it on sites that it has not seen.
@@ -58,7 +60,13 @@ def command(
         seed=seed,
         n_jobs=jobs,
     )
-    training = train(load_dataset(source, settings, target), settings)
+    if cluster is None:
+        training = train(load_dataset(source, settings, target), settings)
+    else:
+        from webclf.cluster.training import train_on_cluster
+
+        with connected(cluster) as client:
+            training = train_on_cluster(source, client, settings)
     training.model.save(output)
     if as_json:
         for text in training.notes:
