@@ -1,16 +1,19 @@
 """All that weighting needs to know about the training pages, in a form that adds up."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix, vstack
 
+from webclf.errors import InputError
 from webclf.features.compiled import Integers, loop
 from webclf.features.counts import Counts
 from webclf.features.options import FeatureOptions
+from webclf.features.templates import Cell, large_sites
 from webclf.features.vocabulary import Vocabulary
 
 NO_SITE, MANY_SITES = 0, 1
@@ -20,9 +23,13 @@ NO_SITE, MANY_SITES = 0, 1
 class Frequencies:
     options: FeatureOptions
     vocabulary: Vocabulary
-    n_pages: int
+    cells: list[Cell]
+    sizes: Integers
+    """For each cell, its pages."""
+    holders: csr_matrix
+    """For each cell and term, the cell's pages that hold the term."""
     pages: NDArray[np.int32]
-    """For each term, how many pages hold it."""
+    """For each term, all the pages that hold it."""
     site: NDArray[np.uint32]
     """For each term, NO_SITE, MANY_SITES, or a hash of the only site that holds it."""
 
@@ -32,32 +39,74 @@ class Frequencies:
         counts: Counts,
         sites: Sequence[str | None] | None = None,
         labels: Sequence[Any] | None = None,
+        large: Collection[str] | None = None,
     ) -> "Frequencies":
-        """Sum over the usable pages. `sites` and `labels` have one entry for each page."""
-        page_sites = np.zeros(len(counts), np.uint32)
-        if sites is not None:
-            page_sites[:] = [
-                crc32(ascii(str(site)).encode()) | 2 if site else NO_SITE for site in sites
-            ]
+        """Sum over the usable pages. `sites` and `labels` have one entry for each page.
+
+        Where these pages are one part of many, `large` is `large_sites` of the whole.
+        """
+        rows = np.flatnonzero(counts.usable)
+        sites, labels = _pick(sites, rows, len(counts)), _pick(labels, rows, len(counts))
+        large = large_sites(sites) if large is None else large
+        cells, cell_of = _number(
+            Cell(site if site in large else None, label)
+            for site, label in zip(sites, labels, strict=True)
+        )
+        marks = [crc32(ascii(str(site)).encode()) | 2 if site else NO_SITE for site in sites]
+        order = np.argsort(cell_of, kind="stable")
+        kept = counts[rows[order]]
+        sizes = np.bincount(cell_of)
+
         n_terms = len(counts.vocabulary.keys)
         pages, site = np.zeros(n_terms, np.int32), np.zeros(n_terms, np.uint32)
-        kept = counts[counts.usable]
-        _add_pages(kept.terms, kept.starts, kept.ends, page_sites[counts.usable], pages, site)
-        return cls(counts.options, counts.vocabulary, len(kept), pages, site)
+        # Room for the worst case, which takes no memory until it is written.
+        room = min((kept.ends - kept.starts).sum(), len(cells) * n_terms) + 1
+        indices, data = np.empty(room, np.int32), np.empty(room, np.int32)
+        indptr = np.zeros(len(cells) + 1, np.int64)
+        _add_pages(
+            kept.terms, kept.starts, kept.ends, np.array(marks, np.uint32)[order], sizes,
+            np.zeros_like(pages), pages, site, data, indices, indptr,
+        )  # fmt: skip
+        holders = csr_matrix((data, indices, indptr), shape=(len(cells), n_terms))
+        return cls(counts.options, counts.vocabulary, cells, sizes, holders, pages, site)
 
     def __add__(self, other: "Frequencies") -> "Frequencies":
         both = self.vocabulary.followed_by(other.vocabulary)
         _, first, merged = np.unique(both.keys, return_index=True, return_inverse=True)
-        ours, theirs = np.split(merged, [len(self.pages)])
+        ours, theirs = np.split(merged.astype(np.int32), [len(self.pages)])
         pages, site = np.zeros(len(first), np.int32), np.zeros(len(first), np.uint32)
         pages[ours], site[ours] = self.pages, self.site
         pages[theirs] += other.pages
         known = site[theirs]
         agree = (known == other.site) | (known == NO_SITE) | (other.site == NO_SITE)
         site[theirs] = np.where(agree, known | other.site, MANY_SITES)
-        return Frequencies(
-            self.options, both.take(first), self.n_pages + other.n_pages, pages, site
+
+        cells, cell_of = _number(self.cells + other.cells)
+        n_rows = len(cell_of)
+        adder = csr_matrix(
+            (np.ones(n_rows, np.int32), (cell_of, np.arange(n_rows))), shape=(len(cells), n_rows)
         )
+        renumbered = [
+            csr_matrix((part.data, terms[part.indices], part.indptr), (part.shape[0], len(first)))
+            for part, terms in ((self.holders, ours), (other.holders, theirs))
+        ]
+        sizes = adder @ np.concatenate([self.sizes, other.sizes])
+        holders = adder @ vstack(renumbered, format="csr")
+        return Frequencies(self.options, both.take(first), cells, sizes, holders, pages, site)
+
+
+def _pick(values: Sequence[Any] | None, rows: Integers, n_pages: int) -> list[Any]:
+    listed = [None] * n_pages if values is None else list(values)
+    if len(listed) != n_pages:
+        raise InputError(f"Got {n_pages} pages, but {len(listed)} labels or sites.")
+    return [listed[row] for row in rows.tolist()]
+
+
+def _number(cells: Iterable[Cell]) -> tuple[list[Cell], Integers]:
+    """Return the distinct cells, and the position among them of each one given."""
+    numbers: dict[Cell, int] = {}
+    positions = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int64)
+    return list(numbers), positions
 
 
 @loop
@@ -65,14 +114,29 @@ def _add_pages(
     terms: NDArray[np.int32],
     starts: Integers,
     ends: Integers,
-    page_sites: NDArray[np.uint32],
+    marks: NDArray[np.uint32],
+    sizes: Integers,
+    in_cell: NDArray[np.int32],
     pages: NDArray[np.int32],
     site: NDArray[np.uint32],
+    data: NDArray[np.int32],
+    indices: NDArray[np.int32],
+    indptr: Integers,
 ) -> None:
-    for page in range(len(starts)):
-        here = page_sites[page]
-        for entry in range(starts[page], ends[page]):
-            term = terms[entry]
-            pages[term] += 1
-            if here != NO_SITE and site[term] != here:
-                site[term] = here if site[term] == NO_SITE else MANY_SITES
+    """Count pages that come cell by cell. `in_cell` is scratch: a zero for each term."""
+    first = filled = 0
+    for cell in range(len(sizes)):
+        for page in range(first, first + sizes[cell]):
+            for entry in range(starts[page], ends[page]):
+                term = np.uint32(terms[entry])
+                indices[filled] = term
+                filled += in_cell[term] == 0
+                in_cell[term] += 1
+                if marks[page] != NO_SITE and site[term] != marks[page]:
+                    site[term] = marks[page] if site[term] == NO_SITE else MANY_SITES
+        for entry in range(indptr[cell], filled):
+            data[entry] = in_cell[indices[entry]]
+            pages[indices[entry]] += data[entry]
+            in_cell[indices[entry]] = 0
+        indptr[cell + 1] = filled
+        first += sizes[cell]

@@ -42,12 +42,8 @@ ELEMENTS = name_table(
         for name in " ".join(_KINDS.values()).split()
     }
 )
-_NAVIGATION_WORDS = name_table(
-    dict.fromkeys(
-        "consent contentinfo cookie footer menu nav navbar navigation navheader navfooter".split(),
-        1,
-    )
-)
+_NAVIGATION_NAMES = "consent contentinfo cookie footer menu nav navbar navigation"
+_NAVIGATION_WORDS = name_table(dict.fromkeys(_NAVIGATION_NAMES.split(), 1))
 _SCRIPT = hash_name("script")
 
 # For each byte: 1 if it ends a tag's name, 2 if it ends an attribute's name too, 4 for space.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webclf.features import markup, zones
+from webclf.features import markup, shapes, zones
 from webclf.features.addresses import describe_url
 from webclf.features.compiled import Bytes, Integers, find, hash_name, look_up, loop, step
 from webclf.features.decoding import decode, is_plain_text
@@ -20,25 +20,14 @@ from webclf.page import Page
 _A, _META, _NOSCRIPT, _SCRIPT, _TEMPLATE, _TITLE = map(
     hash_name, ["a", "meta", "noscript", "script", "template", "title"]
 )
-_ALT, _CLASS, _CONTENT, _HREF, _ID, _ITEMTYPE, _NAME, _PROPERTY, _ROLE, _TYPE, _ITEMPROP = map(
-    hash_name,
-    [
-        "alt",
-        "class",
-        "content",
-        "href",
-        "id",
-        "itemtype",
-        "name",
-        "property",
-        "role",
-        "type",
-        "itemprop",
-    ],
-)
-_DESCRIPTION, _KEYWORDS, _OG_TYPE, _APPLICATION, _JSON_LD, _JSON_TYPE = map(
-    hash_name, ["description", "keywords", "og:type", "application", "ld+json", '@type"']
-)
+_ALT, _CLASS, _CONTENT, _HREF, _ID = map(hash_name, ["alt", "class", "content", "href", "id"])
+_ROLE, _TYPE, _ITEMPROP, _ITEMTYPE = map(hash_name, ["role", "type", "itemprop", "itemtype"])
+_NAME, _PROPERTY, _OG_TYPE = map(hash_name, ["name", "property", "og:type"])
+_DESCRIPTION, _KEYWORDS = map(hash_name, ["description", "keywords"])
+_JSON_LD, _JSON_TYPE = map(hash_name, ["ld+json", '@type"'])
+
+# The most that a byte of a page can become. A title is written twice, and `&nGt;` is six bytes.
+_GROWTH = 3
 
 
 class Scanned(NamedTuple):
@@ -52,15 +41,14 @@ class Scanned(NamedTuple):
 def scan(pages: Sequence[Page]) -> Scanned:
     parts = []
     for page in pages:
-        parts += describe_url(page.url), decode(page).encode()
+        parts += *describe_url(page.url), decode(page).encode()
     bounds = np.cumsum([0, *map(len, parts)])
     source = np.frombuffer(b"".join(parts), np.uint8)
     plain = np.array([is_plain_text(page) for page in pages])
-    # A character reference or a tag can give a little more than it takes.
-    out = np.empty((2, 2 * (len(source) + len(pages))), np.uint8)
-    aside = np.empty((2, 2 * max(map(len, parts)) + 1), np.uint8)
-    ends = np.empty(len(pages), np.int64)
-    _scan_pages(source, bounds, plain, out, aside, ends)
+    out = np.empty((2, _GROWTH * len(source) + (shapes.MAX_SIZES_BYTES + 2) * len(pages)), np.uint8)
+    aside = np.empty((2, _GROWTH * max(map(len, parts))), np.uint8)
+    ends, totals = np.empty(len(pages), np.int64), np.empty(zones.IGNORED + 1, np.int64)
+    _scan_pages(source, bounds, plain, out, ends, aside, totals)
     return Scanned(out[0, : ends[-1]], out[1, : ends[-1]], ends)
 
 
@@ -91,20 +79,20 @@ def _copy_json_types(source: Bytes, at: int, end: int, out: Bytes, size: int) ->
         if read_name(source, at, at + 6)[0] == _JSON_TYPE:
             start = find(source, quote, at + 6, end) + 1
             at = find(source, quote, start, end)
-            size = _copy_line(source, start, at, out, size, np.int64(zones.TYPES))
+            size = _copy_line(source, start, at, out, size, np.int64(zones.METADATA))
         at += 1
 
 
 @step
 def _read_attributes(
-    source: Bytes, at: int, end: int, name: int, region: int, out: Bytes, size: int
+    source: Bytes, at: int, end: int, name: int, host: Bytes, out: Bytes, size: int
 ) -> tuple[int, int, bool, bool]:
     """Copy what a start tag's attributes say about the page.
 
     Return the position of the tag's >, the new size of `out`, and whether the tag marks navigation
     and holds JSON-LD.
     """
-    may_navigate = not region and look_up(ELEMENTS, name) & markup.CONTAINER != 0
+    may_navigate = look_up(ELEMENTS, name) & markup.CONTAINER != 0
     navigation = json_ld = False
     content_zone = content_start = content_end = 0
     while True:
@@ -113,27 +101,26 @@ def _read_attributes(
         if attribute == 0:
             break
         if attribute in (_CLASS, _ID, _ROLE):
-            zone = zones.CLASSES | region
+            zone = zones.CLASSES
             navigation |= may_navigate and markup.names_navigation(source, start, stop)
         elif attribute == _HREF and name == _A:
-            zone = zones.LINKS | region
+            zone = zones.LINKS
+            size = shapes.write_link_kind(source, start, stop, host, out, size)
         elif attribute == _ALT:
             zone = zones.ALT
-        elif attribute == _ITEMTYPE:
-            zone = zones.TYPES
-        elif attribute == _ITEMPROP:
-            zone = zones.ATTRS
+        elif attribute in (_ITEMPROP, _ITEMTYPE):
+            zone = zones.METADATA
         elif attribute == _TYPE and name == _SCRIPT:
             json_ld = read_name(source, max(start, stop - 7), stop)[0] == _JSON_LD
         elif name == _META and attribute == _CONTENT:
             content_start, content_end = start, stop
         elif name == _META and attribute in (_NAME, _PROPERTY):
-            zone = zones.META
+            zone = zones.METADATA
             subject = read_name(source, start, stop)[0]
             if subject in (_DESCRIPTION, _KEYWORDS):
                 content_zone = zones.DESCRIPTION
             elif subject == _OG_TYPE:
-                content_zone = zones.TYPES
+                content_zone = zones.METADATA
         if zone:
             size = _copy_line(source, start, stop, out, size, zone)
     if content_zone:
@@ -143,7 +130,7 @@ def _read_attributes(
 
 @step
 def _scan_html(
-    source: Bytes, at: int, end: int, out: Bytes, size: int, aside: Bytes
+    source: Bytes, at: int, end: int, host: Bytes, out: Bytes, size: int, aside: Bytes
 ) -> tuple[int, int]:
     """Append visible text to `out` and write all else to `aside`. Return the size of each."""
     kept = zone = templates = np.int64(0)
@@ -173,10 +160,10 @@ def _scan_html(
             zone &= ~zones.NAVIGATION
         region = zone & zones.NAVIGATION
         before = kept
-        kept = copy_text(source, name_start, at, aside, kept, zones.TAGS | region)
+        kept = copy_text(source, name_start, at, aside, kept, np.int64(zones.TAGS))
         kept = _separate(aside, kept, np.int64(ord(" ")))
-        at, kept, navigation, json_ld = _read_attributes(source, at, end, name, region, aside, kept)
-        if closing:
+        at, kept, navigation, json_ld = _read_attributes(source, at, end, name, host, aside, kept)
+        if closing or (region and not json_ld):
             kept = before
         empty = at < end and source[at - 1] == ord("/")
         at = text_start = min(at + 1, end)
@@ -204,7 +191,9 @@ def _scan_html(
                 titles_close = False
                 close = find(source, np.int64(ord("<")), at, end)
             if not titled:  # Later titles belong to drawings.
+                before = kept
                 kept = _copy_line(source, at, close, aside, kept, np.int64(zones.TITLE))
+                kept = shapes.write_title_shape(aside, before, kept)
             titled = True
             at = text_start = close
         elif kind & (markup.UNSEEN | markup.VERBATIM):
@@ -217,30 +206,41 @@ def _scan_html(
 
 @loop
 def _scan_pages(
-    source: Bytes, bounds: Integers, plain: Bytes, out: Bytes, aside: Bytes, ends: Integers
+    source: Bytes,
+    bounds: Integers,
+    plain: Bytes,
+    out: Bytes,
+    ends: Integers,
+    aside: Bytes,
+    totals: Integers,
 ) -> None:
-    """Page i is its URL's description, then its body, between bounds[2 i] and bounds[2 i + 2]."""
+    """Each page is three parts of `source`: its host, its URL's description and its body."""
     size = np.int64(0)
     for page in range(len(ends)):
-        start, end = bounds[2 * page + 1], bounds[2 * page + 2]
+        host = source[bounds[3 * page] : bounds[3 * page + 1]]
+        start, end = bounds[3 * page + 2], bounds[3 * page + 3]
         zone = zones.IGNORED
-        for at in range(bounds[2 * page], start):
+        for at in range(bounds[3 * page + 1], start):
             byte = source[at]
-            if byte < 32 and byte != ord("\n"):
+            if byte < 32:
                 zone, byte = byte, ord("\n")
             out[0, size], out[1, size] = byte, zone
             size += 1
+        out[0, size], out[1, size] = ord("\n"), zones.IGNORED
+        first = size = size + 1
         kept = 0
         if plain[page]:
             for at in range(start, end):
                 out[0, size], out[1, size] = source[at], 0
                 size += 1
         else:
-            size, kept = _scan_html(source, start, end, out, size, aside)
+            size, kept = _scan_html(source, start, end, host, out, size, aside)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
         for row in range(2):
             for at in range(kept):
                 out[row, np.uint64(size + at)] = aside[row, at]
         size += kept
+        if not plain[page]:
+            size = shapes.write_sizes(out, first, size, totals)
         ends[page] = size

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.features import zones
-from webclf.features.compiled import HASH_START, Bytes, Integers, loop, step
-from webclf.features.options import FIELDS, FeatureOptions
+from webclf.features.compiled import HASH_START, Bytes, Integers, hash_name, loop, step
+from webclf.features.options import FeatureOptions
 from webclf.features.scanner import Scanned
 from webclf.features.words import NEW_LINE, SYMBOL, Words, split_words
 
@@ -20,6 +20,7 @@ MAX_BATCH_PAGES = 256
 
 # A shell that asks for JavaScript says less than this inside <noscript>.
 _NOSCRIPT_NOTICE_WORDS = 50
+_FRAME, _IMG, _SCRIPT = map(hash_name, ["frame", "img", "script"])
 
 
 class Occurrences(NamedTuple):
@@ -37,19 +38,20 @@ class Occurrences(NamedTuple):
 @lru_cache(maxsize=16)
 def _recipe(options: FeatureOptions) -> tuple[Integers, Integers]:
     """Return a row (zones as bits, most words, longest run) per field, and stop words' hashes."""
-    fields = [FIELDS[name] for name in options.fields]
     rows = [
-        (sum(1 << zone for zone in field.zones), field.max_words, field.ngrams or options.ngrams)
-        for field in fields
+        (zones.as_bits(field.zones), field.max_words, field.ngrams or options.ngrams)
+        for field in options.recipes
     ]
-    stop_text = "\n".join(options.stop_words).encode("utf-8", "replace")
-    return np.array(rows), split_words(np.frombuffer(stop_text, np.uint8).copy()).hashes
+    stop_text = np.frombuffer(
+        bytearray("\n".join(options.stop_words), "utf-8", "replace"), np.uint8
+    )
+    return np.array(rows), split_words(stop_text, np.zeros_like(stop_text)).hashes
 
 
 def find_terms(scanned: Scanned, options: FeatureOptions, whole: bool = False) -> Occurrences:
     """List the terms of up to MAX_BATCH_PAGES pages. `whole` lifts each field's limit on words."""
     recipe, stop_hashes = _recipe(options)
-    words = split_words(scanned.text)
+    words = split_words(scanned.text, scanned.zones)
     word_zones = scanned.zones[words.starts]
     page_ends = np.searchsorted(words.starts, scanned.ends)
     usable, fingerprints = np.empty(len(page_ends), np.bool_), np.empty_like(page_ends)
@@ -97,17 +99,29 @@ def _identify(
     usable: Bytes,
     fingerprints: Integers,
 ) -> None:
-    """Hash each page's visible words, and tell whether it has enough of them to be classified."""
+    """Hash each page's visible words, and tell whether it shows anything to classify.
+
+    A page of frames or pictures goes by its title, unless a script may be about to fill it.
+    """
     start = 0
     for page in range(len(page_ends)):
-        code, shown, fallback = HASH_START, 0, 0
+        code = title_code = HASH_START
+        shown = without_scripts = 0
+        pictured = scripted = False
         for word in range(start, page_ends[page]):
-            if word_zones[word] < zones.TITLE and not flags[word] & SYMBOL:
+            zone = word_zones[word]
+            if zone == zones.TAGS:
+                pictured |= hashes[word] == _FRAME or hashes[word] == _IMG
+                scripted |= hashes[word] == _SCRIPT
+            elif zone == zones.TITLE:
+                title_code = _extend(title_code, hashes[word])
+            elif zone < zones.TITLE and not flags[word] & SYMBOL:
                 code = _extend(code, hashes[word])
-                shown += word_zones[word] < zones.NOSCRIPT
-                fallback += 1
-        usable[page] = shown > 0 or fallback > _NOSCRIPT_NOTICE_WORDS
-        fingerprints[page] = code
+                shown += zone < zones.NOSCRIPT
+                without_scripts += 1
+        by_title = pictured and not scripted and title_code != HASH_START
+        usable[page] = shown > 0 or without_scripts > _NOSCRIPT_NOTICE_WORDS or by_title
+        fingerprints[page] = code if without_scripts else title_code
         start = page_ends[page]
 
 

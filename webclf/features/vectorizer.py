@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
@@ -25,6 +26,7 @@ Pages = Iterable[Page | str | bytes]
 class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn pages (HTML or `Page` records) into TF-IDF rows of length 1.
 
+    Given class labels, `fit` also weights each term by how unevenly the classes use it.
     An empty page, a script-only shell and a page with no known word give an empty row.
 
     Parameters
@@ -36,6 +38,8 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     sublinear_tf : use 1 + log(count) in place of a term's count.
     min_df : keep terms that are on at least this many pages.
     max_features : keep at most this many terms, the commonest first.
+    drop_templates : leave out terms that are on most pages of a site. It needs `Page` records
+        with URLs or groups.
     n_jobs : threads; all cores by default.
     """
 
@@ -49,6 +53,7 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         sublinear_tf: bool = FeatureOptions.sublinear_tf,
         min_df: int = FeatureOptions.min_df,
         max_features: int = FeatureOptions.max_features,
+        drop_templates: bool = FeatureOptions.drop_templates,
         n_jobs: int | None = None,
     ) -> None:
         self.fields = fields
@@ -58,6 +63,7 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self.sublinear_tf = sublinear_tf
         self.min_df = min_df
         self.max_features = max_features
+        self.drop_templates = drop_templates
         self.n_jobs = n_jobs
 
     def options(self) -> FeatureOptions:
@@ -87,7 +93,7 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         check_is_fitted(self)
         return np.array(self.weighting_.names(), dtype=object)
 
-    def _fit(self, pages: Pages, labels: Any) -> Counts:
+    def _fit(self, pages: Pages, y: Any) -> Counts:
         sites: list[str | None] = []
 
         def noting_sites() -> Iterator[Page]:
@@ -96,7 +102,8 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
                 yield page
 
         counts = count_terms(noting_sites(), self.options(), self.n_jobs)
-        self.weighting_ = Weighting.fit(counts, sites, labels)
+        is_class = y is not None and type_of_target(y) in ("binary", "multiclass")
+        self.weighting_ = Weighting.fit(counts, sites, np.ravel(y).tolist() if is_class else None)
         return counts
 
     def __sklearn_tags__(self) -> Tags:

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from webclf.errors import InputError
+from webclf.features import zones
 from webclf.features.compiled import Bytes, Integers, loop
 from webclf.features.counts import Counts
 from webclf.features.frequencies import MANY_SITES, NO_SITE, Frequencies
-from webclf.features.options import FIELDS, WORD_FIELDS, FeatureOptions
+from webclf.features.importance import choose_terms, weigh_terms
+from webclf.features.options import FeatureOptions
 from webclf.features.scanner import Scanned
 from webclf.features.terms import FIELD_SHIFT, find_terms
 from webclf.features.vocabulary import KeyIndex, Vocabulary
@@ -26,7 +28,7 @@ _ARRAYS = {
     "keys": "int64",
     "spelling": "uint8",
     "bounds": "int64",
-    "idf": "float32",
+    "importance": "float32",
     "n_sites": "uint8",
 }
 _ROWS_PER_TASK = 512
@@ -40,7 +42,8 @@ class Weighting:
 
     options: FeatureOptions
     vocabulary: Vocabulary
-    idf: Floats
+    importance: Floats
+    """For each column, what multiplies the term's frequency: IDF, tempered by the labels."""
     n_sites: Bytes
     """For each column: 0 if sites are unknown, 1 for a single site, 2 for two or more."""
 
@@ -55,25 +58,14 @@ class Weighting:
 
     @classmethod
     def from_frequencies(cls, seen: Frequencies) -> "Weighting":
-        options = seen.options
-        terms = np.flatnonzero(seen.pages >= options.min_df)
-        if not len(terms):
-            raise InputError(
-                f"No term is on {options.min_df} or more of the {seen.n_pages} usable pages. "
-                "Add pages that have text."
-            )
-        terms = terms[np.argsort(seen.vocabulary.keys[terms])]
-        if len(terms) > options.max_features:
-            commonest = np.argsort(-seen.pages[terms], kind="stable")[: options.max_features]
-            terms = terms[np.sort(commonest)]
-        idf = 1 + np.log((1 + seen.n_pages) / (1 + seen.pages[terms]))
+        terms = choose_terms(seen)
         site = seen.site[terms]
         n_sites = (site != NO_SITE).astype(np.uint8) + (site == MANY_SITES)
-        return cls(options, seen.vocabulary.take(terms), idf.astype(np.float32), n_sites)
+        return cls(seen.options, seen.vocabulary.take(terms), weigh_terms(seen, terms), n_sites)
 
     @property
     def n_features(self) -> int:
-        return len(self.idf)
+        return len(self.importance)
 
     @cached_property
     def _index(self) -> KeyIndex:
@@ -81,24 +73,23 @@ class Weighting:
 
     @cached_property
     def _fields(self) -> tuple[Integers, Floats, NDArray[np.bool_]]:
-        """Return each field's last column + 1, its weight, and whether it shows known words."""
-        names = self.options.fields
-        ends = np.searchsorted(self.vocabulary.keys, np.arange(1, len(names) + 1) << FIELD_SHIFT)
-        wordy = np.array([name in WORD_FIELDS for name in names])
-        weights = np.array([FIELDS[name].weight for name in names], np.float32)
-        return ends, weights, wordy if wordy.any() else ~wordy
+        """Return where each field's columns end, its weight, and which columns are words."""
+        recipes = self.options.recipes
+        ends = np.searchsorted(self.vocabulary.keys, np.arange(1, len(recipes) + 1) << FIELD_SHIFT)
+        weights = np.array([recipe.weight for recipe in recipes], np.float32)
+        wordy = np.array([recipe.zones[0] <= zones.TITLE for recipe in recipes])
+        return ends, weights, np.repeat(wordy if wordy.any() else ~wordy, np.diff(ends, prepend=0))
 
     def transform(self, counts: Counts, n_jobs: int | None = None) -> csr_matrix:
         """Return a row of length 1 for each page, or an empty row if it is unusable."""
         columns = self._index.find(counts.vocabulary.keys)
         ends = np.where(counts.usable, counts.ends, counts.starts)
-        field_ends, weights, _ = self._fields
+        field_ends, weights, is_word = self._fields
         tf = _LOG_COUNTS if self.options.sublinear_tf else _COUNTS
         tasks = [slice(row, row + _ROWS_PER_TASK) for row in range(0, len(counts), _ROWS_PER_TASK)]
         n_threads = count_threads(n_jobs)
 
         indptr = np.zeros(len(counts) + 1, np.int64)
-        is_word = self._is_word
 
         def measure(rows: slice) -> None:
             _measure(
@@ -111,7 +102,7 @@ class Weighting:
 
         def weigh(rows: slice) -> None:
             _weigh(
-                counts.terms, counts.counts, counts.starts[rows], columns, tf, self.idf,
+                counts.terms, counts.counts, counts.starts[rows], columns, tf, self.importance,
                 field_ends, weights, indptr[rows.start :], indices, data,
             )  # fmt: skip
 
@@ -119,11 +110,6 @@ class Weighting:
         X = csr_matrix((data, indices, indptr), shape=(len(counts), self.n_features))
         X.has_canonical_format = True
         return X
-
-    @cached_property
-    def _is_word(self) -> NDArray[np.bool_]:
-        field_ends, _, wordy = self._fields
-        return np.repeat(wordy, np.diff(field_ends, prepend=0))
 
     def names(self, columns: Iterable[int] | None = None) -> list[str]:
         """Return names such as `title:red wine`, or `title:#81` for a bucket of hashed terms."""
@@ -139,10 +125,11 @@ class Weighting:
         if field not in self.options.fields:
             return []
         encoded = np.frombuffer(text.encode("utf-8", "replace"), np.uint8).copy()
-        zone = np.full(len(encoded), FIELDS[field].zones[0], np.uint8)
+        number = self.options.fields.index(field)
+        zone = np.full(len(encoded), self.options.recipes[number].zones[0], np.uint8)
         found = find_terms(Scanned(encoded, zone, np.array([len(zone)])), self.options, whole=True)
         columns = self._index.find(found.keys)
-        known = (columns >= 0) & (found.keys >> FIELD_SHIFT == self.options.fields.index(field))
+        known = (columns >= 0) & (found.keys >> FIELD_SHIFT == number)
         firsts = found.firsts[known]
         characters = np.concatenate([[0], np.cumsum(encoded & 0xC0 != 0x80)])
         starts = characters[found.words.starts[found.chosen[firsts]]]
@@ -151,7 +138,11 @@ class Weighting:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
         """Return settings that JSON can hold, and plain arrays."""
-        arrays = {**self.vocabulary._asdict(), "idf": self.idf, "n_sites": self.n_sites}
+        arrays = {
+            **self.vocabulary._asdict(),
+            "importance": self.importance,
+            "n_sites": self.n_sites,
+        }
         return {"version": _VERSION, "options": asdict(self.options)}, arrays
 
     @classmethod
@@ -164,21 +155,25 @@ class Weighting:
                     f"version {_VERSION}. Upgrade webclf."
                 )
             options = FeatureOptions(**settings["options"])
-            keys, spelling, bounds, idf, n_sites = stored = [arrays[name] for name in _ARRAYS]
-        except (KeyError, TypeError) as error:
-            raise InputError(f"The features' description is incomplete: {error}.") from None
+            keys, spelling, bounds, importance, n_sites = stored = [
+                arrays[name] for name in _ARRAYS
+            ]
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The features' description is damaged: {error}.") from None
         if not (
             [(array.ndim, array.dtype) for array in stored] == [(1, t) for t in _ARRAYS.values()]
-            and 0 < len(keys) == len(idf) == len(n_sites) == len(bounds) - 1
+            and 0 < len(keys) == len(importance) == len(n_sites) == len(bounds) - 1
             and (keys[1:] > keys[:-1]).all()
             and keys[0] >= 0
             and keys[-1] >> FIELD_SHIFT < len(options.fields)
             and (bounds[0], bounds[-1]) == (0, len(spelling))
             and (bounds[1:] >= bounds[:-1]).all()
-            and (np.isfinite(idf) & (idf > 0)).all()
+            and ((importance > 1e-9) & (importance < 1e9)).all()
         ):
             raise InputError("The features' arrays are damaged: they do not agree with each other.")
-        return cls(options, Vocabulary(keys, spelling, bounds), idf, n_sites)
+        return cls(options, Vocabulary(keys, spelling, bounds), importance, n_sites)
 
 
 @loop
@@ -208,14 +203,14 @@ def _weigh(
     starts: Integers,
     columns: NDArray[np.int32],
     tf: Floats,
-    idf: Floats,
+    importance: Floats,
     field_ends: Integers,
     weights: Floats,
     indptr: Integers,
     indices: NDArray[np.int32],
     data: Floats,
 ) -> None:
-    """Fill rows with tf * idf, scale each field to its weight, and then the row to length 1."""
+    """Fill rows with tf * importance. Scale each field to its weight, then the row to length 1."""
     for page in range(len(starts)):
         first, last = indptr[page], indptr[page + 1]
         at, entry = first, starts[page]
@@ -227,7 +222,7 @@ def _weigh(
         for field in range(len(weights)):
             start, square = at, 0.0
             while at < last and indices[at] < field_ends[field]:
-                data[at] *= idf[indices[at]]
+                data[at] *= importance[indices[at]]
                 square += np.float64(data[at]) ** 2
                 at += 1
             if square > 0:

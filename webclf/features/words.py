@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webclf.features import zones
 from webclf.features.compiled import HASH_START, Bytes, Integers, loop, mix, step
 
 _SEPARATOR, _LETTER, _MARK, _INVISIBLE, _UNSPACED, _SYMBOL = range(6)
@@ -26,10 +27,11 @@ _UNSPACED_BLOCKS = (
 _FOREIGN = 1
 NEW_LINE = 2
 SYMBOL = 4
+_LITERAL = 8
 
 
 class Words(NamedTuple):
-    """Word i is spelt `spelling[bounds[i]:bounds[i + 1]]`, and was found at `text[starts[i]:ends[i]]`."""
+    """Word i, found at `text[starts[i]:ends[i]]`, is spelt `spelling[bounds[i]:bounds[i + 1]]`."""
 
     starts: Integers
     ends: Integers
@@ -70,13 +72,13 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
-def split_words(text: Bytes) -> Words:
+def split_words(text: Bytes, zone_of: Bytes) -> Words:
     """Find the words of valid UTF-8. Scripts without spaces give overlapping character pairs."""
     classes = _character_classes()
     starts, ends = np.empty((2, len(text) + 1), np.int64)
     flags = np.empty(len(text) + 1, np.uint8)
     foreign = np.empty(3 * len(text), np.uint8)
-    n_words, size = _split(text, classes, starts, ends, flags, foreign)
+    n_words, size = _split(text, zone_of, classes, starts, ends, flags, foreign)
     # Python sees only the words that are not ASCII, and all of them in one call.
     folded = np.frombuffer(_fold(foreign[:size].tobytes().decode()).encode(), np.uint8)
     words = Words(
@@ -117,7 +119,13 @@ def _skip_marks(text: Bytes, at: int, classes: Bytes) -> int:
 
 @loop
 def _split(
-    text: Bytes, classes: Bytes, starts: Integers, ends: Integers, flags: Bytes, foreign: Bytes
+    text: Bytes,
+    zone_of: Bytes,
+    classes: Bytes,
+    starts: Integers,
+    ends: Integers,
+    flags: Bytes,
+    foreign: Bytes,
 ) -> tuple[int, int]:
     """Find each word's bounds, and copy those that are not ASCII to `foreign`, one to a line."""
     n_words = size = at = np.int64(0)
@@ -128,7 +136,11 @@ def _split(
         end = at
         if at - start > 1:
             flag |= _FOREIGN
-        if kind == _LETTER:
+        if zone_of[np.uint64(start)] >= zones.LITERAL and text[np.uint64(start)] > 32:
+            while at < len(text) and text[np.uint64(at)] > 32:
+                at += 1
+            end, flag = at, _LITERAL
+        elif kind == _LETTER:
             while True:
                 while (
                     end < len(text)
@@ -191,9 +203,10 @@ def _spell(
                 end += 1
             next_folded = end + 1
         code = HASH_START
+        lower = 0 if flags[word] & _LITERAL else 32
         for at in range(start, end):
             byte = folded[at] if flags[word] & _FOREIGN else text[np.uint64(at)]
-            byte |= 32 * (65 <= byte <= 90)
+            byte |= lower * (65 <= byte <= 90)
             code = mix(code, byte)
             spelling[np.uint64(size)] = byte
             size += 1

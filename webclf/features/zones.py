@@ -8,15 +8,28 @@ NOSCRIPT = 8
 
 TITLE = 16
 DESCRIPTION = 17
-TYPES = 18
-ALT = 19
-URL_PATH = 20
-URL_LEAF = 21
-URL_SHAPE = 22
-URL_HOST = 23
-META = 24
-ATTRS = 25
-TAGS = 32
-CLASSES = 33
-LINKS = 34
+ALT = 18
+METADATA = 19
+URL = 20
+CLASSES = 21
+LINKS = 22
+
+# From here on, only white space ends a word, and capitals are kept.
+LITERAL = 23
+TAGS = 23
+URL_PLACES = 24
+URL_SHAPE = 25
+TITLE_SHAPE = 26
+LINK_KINDS = 27
+SIZES = 28
+
 IGNORED = 63
+
+
+def visible(having: int = 0, without: int = 0) -> tuple[int, ...]:
+    """Return the zones of visible text that have some bits and lack others."""
+    return tuple(z for z in range(TITLE) if z & having == having and not z & without)
+
+
+def as_bits(chosen: tuple[int, ...]) -> int:
+    return sum(1 << zone for zone in chosen)
