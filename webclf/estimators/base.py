@@ -1,0 +1,210 @@
+"""What the six estimators share: fitting their problems, and deciding."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from webclf.errors import InputError
+from webclf.estimators.inputs import Rule, check_parameters, check_rows, check_weights, draw_seed
+from webclf.solvers.expansion import decision_values
+from webclf.solvers.gram import Gram
+from webclf.solvers.kernels import Kernel
+from webclf.solvers.loss import Problem
+from webclf.solvers.monitor import Iterate, Limits, Solution
+from webclf.solvers.samples import Samples, inner, squared_norm
+from webclf.solvers.start import adopt
+from webclf.threads import count_threads, map_threads
+
+# Each is built in the thread that solves it, so that they are not all in memory at once.
+Problems = Sequence[Callable[[], Problem]]
+
+
+class SVM(BaseEstimator, ABC):
+    """One or more problems over the same samples. Subclasses add a task and a solver."""
+
+    _rules: ClassVar[dict[str, Rule]]
+    # Solvers that lack one of these parameters behave as if it had this value.
+    kernel = "linear"
+    loss = ""
+    fit_intercept = True
+    cache_size = 0.0
+
+    C: float
+    tol: float
+    gamma: float | str
+    degree: int
+    coef0: float
+    max_iter: int | None
+    max_time: float | None
+    history: bool
+    warm_start: bool
+    n_jobs: int | None
+    random_state: Any
+
+    def _take(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments as they are, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    @abstractmethod
+    def _check_target(self, y: Any, count: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+        """Return the problems for these targets and sample weights."""
+
+    @abstractmethod
+    def _solve(
+        self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
+    ) -> Solution: ...
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit until the relative duality gap is within `tol`, or warn with the gap reached."""
+        began = perf_counter()
+        X, y, weights = self._check(X, y, sample_weight)
+        problems = self._pose(y, weights)
+        gram = self._gram(self._samples(X), weights)
+        solutions = self._solve_all(gram, problems, self._starts(gram, problems), began)
+        self._keep(X, gram, solutions)
+        if not self.converged_:
+            warn_unconverged(type(self).__name__, self.duality_gap_, self.tol)
+        return self
+
+    def _check(
+        self, X: Any, y: Any, sample_weight: Any, reset: bool = True
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        check_parameters(self, self._rules)
+        X = check_rows(self, X, reset)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise InputError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
+        return X, self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+
+    def _samples(self, X: Any) -> Samples:
+        n_threads = count_threads(self.n_jobs)
+        if self.kernel == "precomputed" and sparse.issparse(X):
+            X = X.toarray()
+        samples = Samples(X, n_threads)
+        if self.kernel == "rbf" or (self.kernel == "linear" and self.fit_intercept):
+            return samples.centred(n_threads, when_above=0.75)
+        return samples
+
+    def _gram(self, samples: Samples, weights: np.ndarray) -> Gram:
+        kernel = Kernel(self.kernel)
+        if self.kernel in ("rbf", "poly"):
+            gamma = _resolve_gamma(self.gamma, samples, weights)
+            kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
+        budget = self.cache_size * 2**20
+        return Gram(samples, kernel, samples.all, budget, count_threads(self.n_jobs))
+
+    def _starts(self, gram: Gram, problems: Problems) -> list[Iterate | None]:
+        shape = (len(problems), gram.samples.count)
+        if not self.warm_start or getattr(self, "_dual_shape", None) != shape:
+            return [None] * len(problems)
+        betas = np.zeros(shape)
+        betas[:, self.support_] = self.dual_coef_
+        return [adopt(gram, pose(), beta) for pose, beta in zip(problems, betas, strict=True)]
+
+    def _solve_all(
+        self, gram: Gram, problems: Problems, starts: Sequence[Iterate | None], began: float
+    ) -> list[Solution]:
+        """Give threads a problem each, unless the problems share a cache."""
+        seed = draw_seed(self.random_state)
+        max_iter = None if self.max_iter == -1 else self.max_iter
+        deadline = began + (self.max_time or np.inf)
+        at_once = 1 if gram.caches_rows else min(gram.n_threads, len(problems))
+        gram = replace(gram, n_threads=gram.n_threads // at_once)
+
+        def solve(k: int) -> Solution:
+            # Each problem may use its share of the time left, so that the last gets some too.
+            now, turns = perf_counter(), -(-(len(problems) - k) // at_once)
+            limits = Limits(self.tol, max_iter, now + (deadline - now) / turns, self.history)
+            solution = self._solve(gram, problems[k](), limits, starts[k], seed + k)
+            if self.kernel == "linear" and solution.point.w is None:
+                w = gram.samples.combine(solution.point.beta)
+                return solution._replace(point=solution.point._replace(w=w))
+            return solution
+
+        return map_threads(solve, range(len(problems)), at_once)
+
+    def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
+        for stale in ("coef_", "support_vectors_", "history_"):
+            vars(self).pop(stale, None)
+        betas = np.array([solution.point.beta for solution in solutions])
+        self._dual_shape = betas.shape
+        self.kernel_ = gram.kernel
+        self.support_ = np.flatnonzero(betas.any(axis=0))
+        self.dual_coef_ = betas.take(self.support_, axis=1)
+        self.intercept_ = np.array([solution.intercept for solution in solutions])
+        self.objective_ = sum(solution.objective for solution in solutions)
+        self.duality_gap_ = max(solution.gap for solution in solutions)
+        self.converged_ = bool(self.duality_gap_ <= self.tol)
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        if self.history:
+            self.history_ = [solution.history for solution in solutions]
+        if self.kernel == "linear":
+            self._keep_weights([solution.point.w for solution in solutions], gram.samples.shift)
+        elif self.kernel != "precomputed":
+            self.support_vectors_ = X[self.support_]
+
+    def _keep_weights(self, weights: list[Any], shift: np.ndarray | None) -> None:
+        self.coef_ = np.array(weights)
+        if shift is not None:
+            self.intercept_ -= [inner(w, shift) for w in self.coef_]
+
+    def _decide(self, X: Any) -> np.ndarray:
+        """Return each problem's decision values as a column."""
+        if "intercept_" not in vars(self):
+            check_is_fitted(self, "intercept_")
+        X, n_threads = check_rows(self, X, reset=False), count_threads(self.n_jobs)
+        if self.kernel_.name in ("rbf", "poly"):
+            return decision_values(
+                self.kernel_, self.support_vectors_, self.dual_coef_, self.intercept_, X, n_threads
+            )
+        if self.kernel_.name == "linear":
+            weights = np.ascontiguousarray(self.coef_, float)
+        else:
+            weights = np.zeros(self._dual_shape)
+            weights[:, self.support_] = self.dual_coef_
+        samples = Samples(X, n_threads)
+        if len(weights) > 2 and not sparse.issparse(X):
+            return X @ weights.T + self.intercept_
+        return np.array([samples.dots(w, n_threads) for w in weights]).T + self.intercept_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "intercept_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def warn_unconverged(what: str, gap: float, tol: float) -> None:
+    warnings.warn(
+        f"{what} stopped at a duality gap of {gap:.3g}, above tol={tol:g}. "
+        "Scale the features, lower C, or raise max_iter or max_time.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
+def _resolve_gamma(gamma: float | str, samples: Samples, weights: np.ndarray) -> float:
+    """Return gamma as scikit-learn does, counting a sample as often as its weight says."""
+    if gamma == "auto":
+        return 1 / samples.width
+    if gamma != "scale":
+        return float(gamma)
+    shares = weights / weights.sum()
+    mean, square = samples.combine(shares), inner(shares, samples.norms)
+    within = square - squared_norm(mean)
+    between = (mean if samples.shift is None else mean + samples.shift).var() * samples.width
+    return 1 / (within + between) if within + between > 1e-12 * square else 1.0

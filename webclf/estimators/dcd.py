@@ -1,0 +1,69 @@
+"""Estimators that use dual coordinate descent."""
+
+from typing import Any
+
+from webclf.estimators.base import SVM
+from webclf.estimators.tasks import Classifier, Regressor
+from webclf.solvers.gram import Gram
+from webclf.solvers.loss import Problem
+from webclf.solvers.monitor import Iterate, Limits, Solution
+from webclf.solvers.dcd import solve_dcd
+
+
+class _DCD(SVM):
+    shrinking: bool
+
+    def _solve(
+        self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
+    ) -> Solution:
+        return solve_dcd(gram.samples, problem, limits, start, shrinking=self.shrinking, seed=seed, n_threads=gram.n_threads)
+
+
+class DCDClassifier(_DCD, Classifier):
+    """A linear SVM with a free intercept, in place of scikit-learn's `LinearSVC`.
+
+    docs/solvers.md describes the parameters and the fitted attributes.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        class_weight: Any = None,
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        history: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._take(locals())
+
+
+class DCDRegressor(_DCD, Regressor):
+    """Linear epsilon-SVR with a free intercept, in place of scikit-learn's `LinearSVR`.
+
+    docs/solvers.md describes the parameters and the fitted attributes.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        history: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._take(locals())

@@ -1,0 +1,159 @@
+"""Estimators that use Pegasos."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from webclf.errors import InputError
+from webclf.estimators.base import Problems
+from webclf.estimators.inputs import draw_seed
+from webclf.estimators.base import SVM
+from webclf.estimators.tasks import Classifier, Regressor
+from webclf.solvers.gram import Gram
+from webclf.solvers.loss import Problem
+from webclf.solvers.monitor import Iterate, Limits, Solution
+from webclf.solvers.kernels import Kernel
+from webclf.solvers.pegasos import Options, Stream, solve_pegasos
+from webclf.solvers.samples import Samples
+from webclf.threads import count_threads, map_threads
+
+_if_linear = available_if(lambda estimator: estimator.kernel == "linear")
+
+
+class _Pegasos(SVM):
+    projection: bool
+    average: bool
+    batch_size: int
+
+    @property
+    def _options(self) -> Options:
+        return Options(bool(self.projection), bool(self.average), int(self.batch_size))
+
+    def _solve(
+        self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
+    ) -> Solution:
+        return solve_pegasos(gram, problem, limits, start, options=self._options, seed=seed)
+
+    def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
+        vars(self).pop("_streams", None)
+        super()._keep(X, gram, solutions)
+
+    @property
+    def _streaming(self) -> bool:
+        return "_streams" in vars(self)
+
+    def _feed(self, X: Any, problems: Problems, n_samples: int | None) -> Self:
+        if not self._streaming:
+            if n_samples is not None and n_samples < X.shape[0]:
+                raise InputError(f"n_samples is {n_samples}, but this chunk has {X.shape[0]} rows.")
+            samples, seed = self._samples(X), draw_seed(self.random_state)
+            n = n_samples or samples.count
+            self._shift, self.n_iter_ = samples.shift, 0
+            self._streams = [Stream(samples, pose(), n, self._options, seed) for pose in problems]
+        samples, streams = Samples(X, shift=self._shift), self._streams
+        map_threads(
+            lambda k: streams[k].feed(samples, problems[k]()),
+            range(len(streams)),
+            count_threads(self.n_jobs),
+        )
+        for stale in ("support_", "dual_coef_", "_dual_shape", "history_"):
+            vars(self).pop(stale, None)
+        self.kernel_, self.n_iter_ = Kernel("linear"), self.n_iter_ + 1
+        self.objective_, self.duality_gap_, self.converged_ = np.nan, np.nan, False
+        self.intercept_ = np.array([stream.intercept for stream in streams])
+        self._keep_weights([stream.w for stream in streams], self._shift)
+        return self
+
+
+class PegasosClassifier(_Pegasos, Classifier):
+    """An SVM by stochastic subgradient steps, for small C or data that comes in chunks.
+
+    docs/solvers.md describes the parameters and the fitted attributes.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        class_weight: Any = None,
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 1024,
+        projection: bool = True,
+        average: bool = True,
+        batch_size: int = 1,
+        tol: float = 1e-2,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        history: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._take(locals())
+
+    @_if_linear
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, n_samples: int | None = None
+    ) -> Self:
+        """Take one pass over a chunk. The first call starts a new model, and names all `classes`.
+
+        `n_samples` is the number of rows in all chunks together, which gives C the meaning that it
+        has in `fit`. By default it is the size of the first chunk.
+        """
+        X, y, weights = self._check(X, y, sample_weight, reset=not self._streaming)
+        if self.class_weight == "balanced":
+            raise InputError("class_weight='balanced' needs all the data. Give a dict instead.")
+        if not self._streaming:
+            if classes is None:
+                raise InputError("classes must be passed on the first call to partial_fit.")
+            self._set_classes(classes)
+        unknown = np.setdiff1d(y if classes is None else np.append(y, classes), self.classes_)
+        if unknown.size:
+            raise InputError(f"Label {unknown[0]} is not among the first call's classes.")
+        return self._feed(X, self._pose_for_classes(y, weights), n_samples)
+
+
+class PegasosRegressor(_Pegasos, Regressor):
+    """Epsilon-SVR by stochastic subgradient steps.
+
+    docs/solvers.md describes the parameters and the fitted attributes.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        kernel: str = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float = 1024,
+        projection: bool = True,
+        average: bool = True,
+        batch_size: int = 1,
+        tol: float = 1e-2,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        history: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._take(locals())
+
+    @_if_linear
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_samples: int | None = None
+    ) -> Self:
+        """Take one pass over a chunk, as `PegasosClassifier.partial_fit` does."""
+        X, y, weights = self._check(X, y, sample_weight, reset=not self._streaming)
+        return self._feed(X, self._pose(y, weights), n_samples)

@@ -1,0 +1,182 @@
+"""A grid search that follows C as a path."""
+
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+
+from webclf.errors import InputError
+from webclf.estimators.base import SVM, warn_unconverged
+from webclf.estimators.inputs import check_parameters
+from webclf.estimators.path import Outcome, Path, Walker
+from webclf.remote import map_alone
+from webclf.threads import count_threads, map_threads
+
+
+class PathSearchCV(GridSearchCV):
+    """`GridSearchCV` for webclf's estimators, with the same results attributes.
+
+    Each fold starts a fit from the one at the next smaller C, and all folds, classes and values of
+    gamma share their inner products. `cv` is a number of folds, a splitter, or a list of (train,
+    test) rows, such as one fixed validation set. With a Dask `client`, paths run on its workers.
+    Any other estimator, a `Pipeline` included, is searched just as `GridSearchCV` would.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        return_train_score: bool = False,
+        client: Any = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            return_train_score=return_train_score,
+        )
+        self.client = client
+
+    def __sklearn_clone__(self) -> Self:
+        settings = self.get_params(deep=False)
+        client = settings.pop("client")  # A connection cannot be copied.
+        return type(self)(**clone(settings, safe=False), client=client)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": None}
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Score every candidate on every fold. `params` may hold `groups` and `sample_weight`."""
+        if not isinstance(self.estimator, SVM):
+            return super().fit(X, y, **params)
+        groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
+        if params:
+            raise InputError(f"fit takes groups and sample_weight, not {', '.join(params)}.")
+        base = clone(self.estimator)
+        rows, target, weights = base._check(X, y, sample_weight)
+        splitter = check_cv(self.cv, target, classifier=is_classifier(base))
+        every = np.arange(target.size)
+        folds = [(every[a], every[b]) for a, b in splitter.split(rows, target, groups)]
+        self.n_splits_ = len(folds)
+        self.multimetric_ = isinstance(self.scoring, list | tuple | set | dict)
+        scorer = check_scoring(base, self.scoring)
+        self.scorer_ = scorer._scorers if self.multimetric_ else scorer
+
+        candidates = list(ParameterGrid(self.param_grid))
+        lines = _lines(base, candidates)
+        paths = [Path(estimator, Cs, *fold) for estimator, Cs, _ in lines for fold in folds]
+        walker = Walker(
+            rows,
+            target,
+            None if sample_weight is None else weights,
+            _accuracy if self.scoring in (None, "accuracy") and is_classifier(base) else scorer,
+            needs_model=not (self.scoring is None or isinstance(self.scoring, str)),
+            score_train=self.return_train_score,
+        )
+        walked = iter(self._walk(walker, paths, weights))
+        outcomes: list[list[Outcome]] = [[] for _ in candidates]
+        for *_, positions in lines:
+            for _ in folds:
+                for position, outcome in zip(positions, next(walked), strict=True):
+                    outcomes[position].append(outcome)
+        missed = [fit for fits in outcomes for fit in fits if fit.gap > fit.tol]
+        if missed:
+            worst = max(missed, key=lambda fit: fit.gap)
+            warn_unconverged(f"The worst of {len(missed)} fits", worst.gap, worst.tol)
+        self.cv_results_ = _tabulate(candidates, outcomes)
+        self._choose(X, y, sample_weight)
+        return self
+
+    def _walk(self, walker: Walker, paths: list[Path], weights: np.ndarray) -> list[list[Outcome]]:
+        if self.client is not None:
+            return list(map_alone(self.client, _walk_on_worker, walker, paths))
+        n_threads = count_threads(self.n_jobs or self.estimator.n_jobs)
+        kinds = {id(path.estimator): path.estimator for path in paths}.values()
+        caching = [walker.gram(estimator, weights).caches_rows for estimator in kinds]
+        # Whole rounds of paths get a thread each; those left over use all threads in turn.
+        spread = 0 if any(caching) else len(paths) - len(paths) % n_threads
+        walked = map_threads(lambda path: walker.walk(path, 1), paths[:spread], n_threads)
+        return walked + [walker.walk(path, n_threads) for path in paths[spread:]]
+
+    def _choose(self, X: Any, y: Any, sample_weight: Any) -> None:
+        results = self.cv_results_
+        metric = self.refit if isinstance(self.refit, str) else "score"
+        if callable(self.refit):
+            self.best_index_ = self.refit(results)
+        elif f"rank_test_{metric}" in results:
+            self.best_index_ = int(results[f"rank_test_{metric}"].argmin())
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        elif self.refit:
+            raise InputError("With several scores, refit must name one of them or be False.")
+        else:
+            return
+        self.best_params_ = results["params"][self.best_index_]
+        if self.refit:
+            began = perf_counter()
+            best = clone(self.estimator).set_params(**self.best_params_)
+            self.best_estimator_ = best.fit(X, y, sample_weight)
+            self.refit_time_ = perf_counter() - began
+            if hasattr(best, "feature_names_in_"):
+                self.feature_names_in_ = best.feature_names_in_
+
+
+def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+    """scikit-learn's own checks its input for longer than a warm fit takes."""
+    return float(np.average(model.predict(X) == y, weights=sample_weight))
+
+
+def _walk_on_worker(walker: Walker, path: Path) -> list[Outcome]:
+    return walker.walk(path, 1)
+
+
+def _lines(base: SVM, candidates: list[dict]) -> list[tuple[SVM, list[float], list[int]]]:
+    """Group the candidates that differ only in C: an estimator, rising C, and their positions."""
+    groups: dict[str, list[tuple[float, int, SVM]]] = {}
+    for position, candidate in enumerate(candidates):
+        estimator = clone(base).set_params(**candidate)
+        check_parameters(estimator, estimator._rules)
+        rest = repr([item for item in candidate.items() if item[0] != "C"])
+        groups.setdefault(rest, []).append((estimator.C, position, estimator))
+    lines = [sorted(group) for group in groups.values()]
+    return [(line[0][2], [C for C, _, _ in line], [at for _, at, _ in line]) for line in lines]
+
+
+def _tabulate(candidates: list[dict], outcomes: list[list[Outcome]]) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+
+    def summarise(name: str, values: Any) -> np.ndarray:
+        table = np.array(values, float)
+        results[f"mean_{name}"], results[f"std_{name}"] = table.mean(axis=1), table.std(axis=1)
+        return table
+
+    summarise("fit_time", [[fit.fit_time for fit in fits] for fits in outcomes])
+    summarise("score_time", [[fit.score_time for fit in fits] for fits in outcomes])
+    for name in sorted({name for candidate in candidates for name in candidate}):
+        values = [candidate.get(name, 0) for candidate in candidates]
+        numeric = all(isinstance(value, int | float) for value in values)
+        column = np.array(values) if numeric else np.fromiter(values, object)
+        results[f"param_{name}"] = np.ma.array(column, mask=[name not in c for c in candidates])
+    results["params"] = candidates
+
+    for part, first in outcomes[0][0].scores.items():
+        for metric in first if isinstance(first, dict) else [None]:
+            name = f"{part}_{metric or 'score'}"
+            scores = [[fit.scores[part] for fit in fits] for fits in outcomes]
+            table = summarise(name, [[s[metric] if metric else s for s in row] for row in scores])
+            results.update((f"split{k}_{name}", column) for k, column in enumerate(table.T))
+            if part == "test":
+                means = np.nan_to_num(results[f"mean_{name}"], nan=-np.inf)
+                results[f"rank_{name}"] = rankdata(-means, method="min").astype(np.int32)
+    return results

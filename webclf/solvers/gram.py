@@ -1,0 +1,144 @@
+"""The kernel matrix K of the training samples, never held whole."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from webclf.errors import InputError
+from webclf.solvers.kernels import Kernel
+from webclf.solvers.lanes import aligned_empty, padded
+from webclf.solvers.panel import Panel, build_panel, fits_in_tiles
+from webclf.solvers.products import add_fresh_rows, add_stored_rows, store_rows
+from webclf.solvers.row_cache import RowCache
+from webclf.solvers.samples import Samples, squared_norm
+
+_PRODUCTS = Kernel("linear")
+# With more values a row than this, reading a stored inner product beats computing it again.
+_DEAR_ROW = 96
+# Rows weighed in one compiled call, so that Ctrl-C is heard.
+_ROWS_PER_CALL = 1024
+T = dict(entries=0, blocks=0, calls=0)
+
+
+@dataclass(eq=False)
+class Gram:
+    """K among some `members` of the samples. Rows and columns are numbered by member.
+
+    Copies made by `dataclasses.replace` with another kernel or thread count share their panel
+    and their cache, which holds inner products and so serves every gamma.
+    """
+
+    samples: Samples
+    kernel: Kernel
+    members: np.ndarray
+    cache_bytes: float
+    n_threads: int = 1
+    dtype: Any = np.float32
+    _shared: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        if self.kernel.name == "precomputed":
+            return self.samples.X.diagonal()[self.members].astype(float)
+        return self.kernel.diagonal(self.samples.norms[self.members])
+
+    @cached_property
+    def _all_common(self) -> bool:
+        return fits_in_tiles(self.samples, self.members.size, self.cache_bytes)
+
+    @property
+    def caches_rows(self) -> bool:
+        """If so, only one fit at a time may use this matrix and its copies."""
+        cheap = self._all_common and self.samples.row_length <= _DEAR_ROW
+        return self.kernel.name in ("rbf", "poly") and not cheap
+
+    @cached_property
+    def _sensitivity(self) -> np.ndarray:
+        if self.kernel.name in ("linear", "precomputed"):  # These are summed in float64.
+            return np.zeros(self.members.size)
+        return self.kernel.sensitivity(self.samples.norms[self.members])
+
+    def noise(self, chosen: np.ndarray, weights: np.ndarray) -> float:
+        """Return the error to expect in `apply`, taking each value's rounding as independent."""
+        spread = np.sqrt(squared_norm(weights * self._sensitivity[chosen]))
+        return float(np.finfo(self.dtype).eps * spread)
+
+    @property
+    def needs_double(self) -> bool:
+        """Tell whether the values are too large or small for float32."""
+        largest = np.abs(self.diagonal).max()
+        if not np.isfinite(largest):
+            raise InputError("The kernel overflows. Scale the features, or lower gamma or degree.")
+        return not 1e-12 < largest < 1e12 or not 1e-20 < self.samples.norms.max() < 1e20
+
+    def refined(self) -> "Gram":
+        return replace(self, dtype=np.float64)
+
+    def among(self, chosen: np.ndarray) -> "Gram":
+        return replace(self, members=self.members[chosen], _shared={})
+
+    def _panel(self) -> Panel:
+        panel = self._shared.get("panel")
+        if panel is None or panel.tiles.dtype != self.dtype:
+            self._shared.clear()
+            panel = build_panel(self.samples, self.members, self.dtype, self._all_common)
+            self._shared["panel"] = panel
+        return panel
+
+    def new_cache(self) -> RowCache:
+        return RowCache(self.members.size, self.dtype, self.cache_bytes)
+
+    def store(self, chosen: np.ndarray, out: np.ndarray, slots: np.ndarray) -> None:
+        """Write K[chosen] to these slots of `out`, whose rows are padded to whole vectors."""
+        rows = self.members[chosen]
+        if self.kernel.name == "precomputed":
+            out[slots, self.members.size :] = 0
+            out[slots, : self.members.size] = self.samples.X[np.ix_(rows, self.members)]
+        else:
+            store_rows(self.samples, rows, self._panel(), self.kernel, out, slots, self.n_threads)
+
+    def block(self, chosen: np.ndarray) -> np.ndarray:
+        """Return K among the chosen members, with rows padded to whole vectors."""
+        T["blocks"] += chosen.size**2
+        out = aligned_empty((chosen.size, padded(chosen.size)), self.dtype)
+        every = np.arange(chosen.size)
+        self.among(chosen).store(every, out, every)
+        return out
+
+    def apply(self, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return weights @ K[chosen]."""
+        T["entries"] += chosen.size * self.members.size if self.kernel.name != "linear" else self.members.size
+        T["calls"] += 1
+        samples, rows = self.samples, self.members[chosen]
+        if self.kernel.name == "precomputed":
+            return samples.combine(weights, rows)[self.members]
+        if self.kernel.name == "linear":
+            return samples.dots(samples.combine(weights, rows), self.n_threads, self.members)
+
+        panel = self._panel()
+        sums = np.zeros(panel.norms.size)
+        if self.caches_rows:
+            self._add_cached(chosen, weights, sums)
+        else:
+            for first in range(0, rows.size, _ROWS_PER_CALL):
+                part = slice(first, first + _ROWS_PER_CALL)
+                add_fresh_rows(
+                    samples, rows[part], weights[part], panel, self.kernel, sums, self.n_threads
+                )
+        return sums[: self.members.size]
+
+    def _add_cached(self, chosen: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+        panel = self._panel()
+        if "cache" not in self._shared:
+            self._shared["cache"] = self.new_cache()
+        cache, products = self._shared["cache"], replace(self, kernel=_PRODUCTS)
+        size = min(cache.capacity, _ROWS_PER_CALL)
+        for first in range(0, chosen.size, size):
+            part = slice(first, first + size)
+            slots = cache.fetch(chosen[part], products.store)
+            norms = self.samples.norms[self.members[chosen[part]]]
+            add_stored_rows(
+                cache.rows, slots, norms, weights[part], panel, self.kernel, sums, self.n_threads
+            )

@@ -1,0 +1,237 @@
+"""A SIMD vector type for numba.
+
+LLVM will not keep a block of sums in registers across a loop, or vectorise an arg-max or `exp`,
+so the kernel loops spell their vectors out. LLVM lowers them to whatever the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+# Four vectors of float32 sums must fit in half of the registers.
+LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+
+_INT32 = ir.IntType(32)
+_FUSABLE = ("contract",)
+
+
+def padded(count: int) -> int:
+    """Round up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+class Lanes(types.Type):
+    """LANES floats. `+`, `-`, `*` and `/` work lane by lane, with a vector on the left."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+def _vector_type(dtype: Any) -> Any:
+    return ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), LANES)
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, _vector_type(lanes.dtype))
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT32, len(order)), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, dtype: Any) -> Any:
+    """Return a scalar or a vector of either precision as a vector of `dtype`."""
+    target = _vector_type(dtype)
+    if not isinstance(source, Lanes):
+        scalar = context.cast(builder, value, source, dtype)
+        first = builder.insert_element(ir.Constant(target, None), scalar, _INT32(0))
+        return _shuffle(builder, first, [0] * LANES)
+    if source.dtype == dtype:
+        return value
+    return (builder.fpext if dtype.bitwidth == 64 else builder.fptrunc)(value, target)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.gep(array.data, [offset])
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Start loading an element into the cache. An offset past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = _address(context, builder, signature, arguments)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, offset), generate
+
+
+@intrinsic
+def load(_typing: Any, array: Any, offset: Any) -> Any:
+    """Read the vector at a flat offset of a C-contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        kind = _vector_type(array.dtype)
+        return builder.load(builder.bitcast(address, kind.as_pointer()), align=4, typ=kind)
+
+    return Lanes(array.dtype)(array, offset), generate
+
+
+@intrinsic
+def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector at a flat offset of a C-contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        value = _convert(context, builder, arguments[2], vector, array.dtype)
+        address = _address(context, builder, signature, arguments)
+        builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=4)
+
+    return types.void(array, offset, vector), generate
+
+
+@intrinsic
+def full(_typing: Any, like: Any, value: Any) -> Any:
+    """Return `value` in every lane, in the precision of the array or vector `like`."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _convert(context, builder, arguments[1], value, like.dtype)
+
+    return Lanes(like.dtype)(like, value), generate
+
+
+@intrinsic
+def lane_numbers(_typing: Any, like: Any) -> Any:
+    """Return 0, 1, 2 and so on."""
+    numbers = [float(lane) for lane in range(LANES)]
+    return Lanes(like.dtype)(like), lambda *_: ir.Constant(_vector_type(like.dtype), numbers)
+
+
+def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(_typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            other = _convert(context, builder, arguments[1], right, left.dtype)
+            return build(builder, arguments[0], other)
+
+        return left(left, right), generate
+
+    return apply
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _smaller(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+maximum = _lanewise(_larger)
+minimum = _lanewise(_smaller)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSABLE))
+
+    @overload(symbol, inline="always")
+    def _(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def where_above(_typing: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """Return `chosen` in the lanes where `left > right`, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b, yes, no = (
+            _convert(context, builder, value, kind, left.dtype)
+            for value, kind in zip(arguments, signature.args, strict=True)
+        )
+        return builder.select(builder.fcmp_ordered(">", a, b), yes, no)
+
+    return left(left, right, chosen, otherwise), generate
+
+
+@intrinsic
+def largest(_typing: Any, vector: Any) -> Any:
+    """Return the largest lane."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        value, width = arguments[0], LANES
+        while width > 1:
+            width //= 2
+            low = _shuffle(builder, value, list(range(width)))
+            high = _shuffle(builder, value, list(range(width, 2 * width)))
+            value = _larger(builder, low, high)
+        return builder.extract_element(value, _INT32(0))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def exp2(_typing: Any, vector: Any) -> Any:
+    """Return 2**x for x in [-100, 0], to about the precision of its type.
+
+    With k the nearest whole number, 2**(x - k) is a polynomial and 2**k an addition to its
+    exponent bits.
+    """
+    bits = vector.dtype.bitwidth
+    mantissa, degree = (23, 4) if bits == 32 else (52, 10)
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        floats, integers = _vector_type(vector.dtype), ir.VectorType(ir.IntType(bits), LANES)
+
+        def constant(value: float) -> Any:
+            return ir.Constant(floats, [float(value)] * LANES)
+
+        # Fitted as 1 + f q(f), so that 2**0 is exactly 1.
+        nodes = np.polynomial.chebyshev.chebpts1(64) / 2
+        slopes = np.expm1(nodes * np.log(2)) / nodes
+        terms = [1.0, *np.polynomial.polynomial.polyfit(nodes, slopes, degree, w=abs(nodes))]
+
+        name = f"llvm.rint.v{LANES}f{bits}"
+        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
+        whole = builder.call(rint, [arguments[0]])
+        fraction = builder.fsub(arguments[0], whole)
+        shifted = builder.fadd(whole, constant(1.5 * 2**mantissa))  # k is now in the low bits.
+        power = constant(terms.pop())
+        while terms:
+            product = builder.fmul(power, fraction, flags=_FUSABLE)
+            power = builder.fadd(product, constant(terms.pop()), flags=_FUSABLE)
+        shift = ir.Constant(integers, [mantissa] * LANES)
+        exponent = builder.shl(builder.bitcast(shifted, integers), shift)
+        return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), floats)
+
+    return vector(vector), generate
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return an array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.dtype(dtype).itemsize)
+    for length in shape:
+        size *= length
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,91 @@
+"""When a fit stops, and what it keeps."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.errors import InputError
+from webclf.solvers.objective import Certificate
+from webclf.threads import abandoned
+
+
+class Limits(NamedTuple):
+    tol: float
+    max_iter: int | None = None
+    deadline: float = np.inf
+    """By `perf_counter`."""
+    history: bool = False
+
+
+class Iterate(NamedTuple):
+    """The point w = sum_i beta_i x_i, with its outputs w.x_i where they are known."""
+
+    beta: np.ndarray
+    outputs: np.ndarray | None = None
+    w: np.ndarray | None = None
+    noise: float = 0.0
+    """The rounding error to expect in an output."""
+
+
+class Solution(NamedTuple):
+    point: Iterate
+    intercept: float
+    objective: float
+    gap: float
+    """(P - D) / P."""
+    n_iter: int
+    history: np.ndarray
+    """Seconds, P and D at each certificate."""
+
+
+@dataclass
+class Monitor:
+    """Keeps the lowest primal value with its point, and the highest dual value."""
+
+    limits: Limits
+    default_max_iter: int
+    n_iter: int = 0
+    primal: float = np.inf
+    dual: float = 0.0
+    _best: tuple[Iterate, float] | None = None
+    _began: float = field(default_factory=perf_counter)
+    _history: list[tuple[float, float, float]] = field(default_factory=list)
+
+    def record(self, certificate: Certificate, point: Iterate) -> None:
+        primal, dual = certificate.primal, certificate.primal - certificate.gap
+        if self.limits.history:
+            self._history.append((perf_counter() - self._began, primal, dual))
+        if dual > self.dual:
+            self.dual = dual
+        if primal < self.primal:
+            self.primal = primal
+            arrays = (None if array is None else array.copy() for array in point[:3])
+            self._best = Iterate(*arrays, point.noise), certificate.intercept  # type: ignore[arg-type,call-arg]
+
+    def forget(self) -> None:
+        """Drop values that were computed too coarsely to keep."""
+        self.primal, self.dual = np.inf, 0.0
+
+    @property
+    def gap(self) -> float:
+        return max(1 - self.dual / self.primal, 0.0) if self.primal > 0 else 0.0
+
+    @property
+    def iterations_left(self) -> int:
+        return (self.limits.max_iter or self.default_max_iter) - self.n_iter
+
+    @property
+    def exhausted(self) -> bool:
+        return self.iterations_left <= 0 or perf_counter() > self.limits.deadline or abandoned()
+
+    @property
+    def finished(self) -> bool:
+        return self.gap <= self.limits.tol or self.exhausted
+
+    def solution(self) -> Solution:
+        if self._best is None:
+            raise InputError("The objective overflows. Scale the features and targets, or lower C.")
+        history = np.array(self._history).reshape(-1, 3)
+        return Solution(*self._best, self.primal, self.gap, max(self.n_iter, 1), history)

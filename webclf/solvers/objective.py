@@ -1,0 +1,89 @@
+"""The certificate: how far a model's objective can be above the optimum.
+
+For any w and b, and any feasible beta with u = sum_i beta_i x_i,
+
+    P(w, b) - D(beta) = sum_i sample_gap_i + |w - u|^2 / 2,
+
+and no term is negative, so nothing cancels. D(beta) is at most the optimum.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.solvers.compile import loop
+from webclf.solvers.intercept import best_intercept
+from webclf.solvers.loss import Problem, sample_gap, sample_loss, violation
+
+
+class Certificate(NamedTuple):
+    intercept: float
+    primal: float
+    gap: float
+    """P - D, not yet relative."""
+
+
+@loop
+def sum_samples(
+    problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float, noise: float
+) -> tuple[float, float]:
+    """Return the summed loss, and the largest summed gap if each output is off by `noise`."""
+    loss = gap = 0.0
+    for i in range(outputs.size):
+        residual = problem.target[i] - outputs[i] - b
+        loss += sample_loss(problem, i, residual)
+        gap += max(
+            sample_gap(problem, i, residual + noise, beta[i]),
+            sample_gap(problem, i, residual - noise, beta[i]),
+        )
+    return loss, max(gap, 0.0)
+
+
+@loop
+def fill_violations(
+    problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float, violations: np.ndarray
+) -> None:
+    for i in range(outputs.size):
+        violations[i] = violation(problem, i, problem.target[i] - outputs[i] - b, beta[i])
+
+
+@loop
+def balance(beta: np.ndarray, norms: np.ndarray, balanced: np.ndarray) -> float:
+    """Scale down the heavier sign until beta sums to 0. Return a bound on how far w moves."""
+    positive = negative = 0.0
+    for i in range(beta.size):
+        positive += max(beta[i], 0.0)
+        negative += max(-beta[i], 0.0)
+    up = negative / positive if positive > negative else 1.0
+    down = positive / negative if negative > positive else 1.0
+    moved = 0.0
+    for i in range(beta.size):
+        scaled = beta[i] * (up if beta[i] > 0 else down)
+        moved += abs(beta[i] - scaled) * np.sqrt(abs(norms[i]))
+        balanced[i] = scaled
+    return moved
+
+
+def certify(
+    problem: Problem,
+    beta: np.ndarray,
+    outputs: np.ndarray,
+    w_squared: float,
+    norms: np.ndarray,
+    noise: float = 0.0,
+    distance: Callable[[np.ndarray], float] | None = None,
+) -> Certificate:
+    """Certify the w that gives `outputs`, with its best intercept, by a beta inside the box.
+
+    `norms` holds each k(x_i, x_i). w is taken to be beta's own. If it is not, `distance` gives
+    |w - u|^2 for a feasible beta.
+    """
+    b = moved = 0.0
+    if problem.intercept:
+        b = best_intercept(problem, outputs, 0.0)
+        balanced = np.empty_like(beta)
+        moved, beta = balance(beta, norms, balanced), balanced
+    loss, gap = sum_samples(problem, beta, outputs, b, noise)
+    apart = distance(beta) if distance else moved * moved
+    return Certificate(b, w_squared / 2 + loss, gap + apart / 2)

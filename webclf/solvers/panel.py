@@ -1,0 +1,123 @@
+"""Samples laid out to be the columns of a kernel matrix.
+
+Common features are stored in tiles of LANES samples, feature by feature, so that one value of a
+row meets a whole tile in one multiplication. Rare features go in an inverted index.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from webclf.solvers.compile import loop
+from webclf.solvers.lanes import LANES, aligned_empty, padded
+from webclf.solvers.rows import Rows, column_at, prefetch_row
+from webclf.solvers.samples import Samples
+
+# A lane costs about this share of a scattered addition.
+_COMMON_SHARE = 1 / 12
+# Up to this width a tile of every feature stays in the nearest caches.
+NARROW = 512
+
+
+class Panel(NamedTuple):
+    tiles: np.ndarray
+    """By tile, common feature and lane."""
+    norms: np.ndarray
+    places: np.ndarray
+    """Each feature's place in a tile, or -1 if it is rare."""
+    rare: Rows
+    """For each rare feature, its values and the samples that have them."""
+
+
+@loop
+def _count_features(rows: Rows, chosen: np.ndarray, counts: np.ndarray) -> None:
+    for k in range(chosen.size):
+        prefetch_row(rows, chosen[min(k + 2, chosen.size - 1)])
+        start = rows.starts[chosen[k]]
+        for position in range(start, rows.starts[chosen[k] + 1]):
+            counts[column_at(rows.columns, position, start)] += 1
+
+
+@loop
+def _place_features(ends: np.ndarray, common: int, places: np.ndarray) -> tuple[int, int]:
+    """Give places to the common features, and turn the others' counts into running totals."""
+    n_common = n_rare = 0
+    for feature in range(places.size):
+        count = ends[feature]
+        is_common = count >= common
+        places[feature] = n_common if is_common else -1
+        n_common += is_common
+        n_rare += 0 if is_common else count
+        ends[feature] = n_rare
+    ends[places.size] = n_rare
+    return n_common, n_rare
+
+
+@loop
+def _lay_out(rows: Rows, chosen: np.ndarray, panel: Panel) -> None:
+    """Fill a panel. Rare lists fill from their ends, which leaves `starts` at their starts."""
+    rare = panel.rare
+    for k in range(chosen.size - 1, -1, -1):
+        tile, lane = uint64(k // LANES), uint64(k % LANES)
+        start = rows.starts[chosen[k]]
+        for position in range(start, rows.starts[chosen[k] + 1]):
+            feature = column_at(rows.columns, position, start)
+            place = panel.places[feature]
+            if place >= 0:
+                panel.tiles[tile, uint64(place), lane] = rows.values[position]
+            else:
+                rare.starts[feature] -= 1
+                rare.values[rare.starts[feature]] = rows.values[position]
+                rare.columns[rare.starts[feature]] = k
+
+
+def build_panel(samples: Samples, chosen: np.ndarray, dtype: Any, all_common: bool) -> Panel:
+    """Lay out the chosen samples. Dense ones must be `all_common`."""
+    starts = np.zeros(samples.width + 1, np.uint32)
+    places = np.empty(samples.width, np.int32)
+    if not all_common:
+        _count_features(samples.rows, chosen, starts)
+    common = 0 if all_common else int(_COMMON_SHARE * max(chosen.size, LANES)) + 1
+    n_common, n_rare = _place_features(starts, common, places)
+
+    size = padded(chosen.size)
+    tiles = aligned_empty((size // LANES, n_common, LANES), dtype)
+    tiles.fill(0)
+    norms = np.zeros(size, dtype)
+    norms[: chosen.size] = samples.norms[chosen]
+    rare = Rows(np.empty(n_rare, dtype), np.empty(n_rare, np.uint32), starts)
+    panel = Panel(tiles, norms, places, rare)
+    _lay_out(samples.rows, chosen, panel)
+    return panel
+
+
+def fits_in_tiles(samples: Samples, count: int, budget: float) -> bool:
+    """Tell whether every feature of this many samples should count as common."""
+    narrow = samples.width <= NARROW and 4 * samples.width * count <= budget
+    return samples.rows.columns is None or narrow
+
+
+@loop
+def _copy_common(rows: Rows, chosen: np.ndarray, places: np.ndarray, common: Rows) -> None:
+    end = uint64(0)
+    for k in range(chosen.size):
+        start = rows.starts[chosen[k]]
+        for position in range(start, rows.starts[chosen[k] + 1]):
+            place = places[column_at(rows.columns, position, start)]
+            common.values[end], common.columns[end] = rows.values[position], place
+            end += uint64(place >= 0)
+        common.starts[k + 1] = end
+
+
+def common_part(samples: Samples, chosen: np.ndarray, panel: Panel) -> Rows:
+    """Return the chosen rows' values of the panel's common features, in its precision."""
+    rows, dtype = samples.rows, panel.tiles.dtype
+    if rows.columns is None:
+        values = samples.X[chosen].astype(dtype, order="C", copy=False).ravel()
+        return Rows(values, None, rows.starts[:1])
+    size = int((rows.starts[chosen + 1] - rows.starts[chosen]).sum()) + 1
+    starts = np.zeros(chosen.size + 1, np.uint64)
+    common = Rows(np.empty(size, dtype), np.empty(size, np.uint32), starts)
+    _copy_common(rows, chosen, panel.places, common)
+    return common

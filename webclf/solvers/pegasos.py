@@ -1,0 +1,242 @@
+"""Pegasos (Shalev-Shwartz et al. 2011): stochastic subgradient steps on the primal.
+
+With lambda = 1 / (C n), the iterate is a weighted mean of all past subgradients. The paper weighs
+them equally, which is the step 1 / (lambda t). Here epoch E has weight E, a step of about
+2 / (lambda t) (Lacoste-Julien et al. 2012), so that the poor first steps are forgotten sooner.
+
+The same mean of each sample's subgradients lies in the dual's box, and gives the certificate.
+The intercept is found as in DCD, by a multiplier on the sum of the coefficients.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.solvers.gram import Gram
+from webclf.solvers.intercept import best_intercept
+from webclf.solvers.loss import Problem, costs_of, restrict
+from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
+from webclf.solvers.objective import Certificate, certify, sum_samples
+from webclf.solvers.pegasos_steps import Clock, Rules, Tally, take_steps
+from webclf.solvers.rows import Rows, as_rows
+from webclf.solvers.samples import Samples, inner, squared_norm
+from webclf.solvers.shuffle import generator, shuffle
+from webclf.solvers.start import rescale
+
+T = dict(power=1.0, head=1.0, avg=3.0, rho=0.1, bstep=1.0, first=4, checks=0)
+_KERNEL_BLOCK = 512
+
+
+class Options(NamedTuple):
+    projection: bool = True
+    average: bool = True
+    batch_size: int = 1
+
+
+@dataclass
+class Descent:
+    """The state that outlives a pass. `v` is w, or in the kernel form the outputs."""
+
+    v: np.ndarray
+    options: Options
+    random: np.ndarray
+    b: float
+    rho: float
+    radius_squared: float
+    elapsed: float
+    head_start: float = 0.0
+    epochs: float = 0.0
+    v_squared: float = 0.0
+    v_sum: float = 0.0
+
+    @classmethod
+    def begin(
+        cls, size: int, norms: np.ndarray, problem: Problem, options: Options, seed: int
+    ) -> "Descent":
+        zeros = np.zeros(norms.size)
+        b = best_intercept(problem, zeros, 0.0) if problem.intercept else 0.0
+        rho = (T["rho"] * float(norms.mean()) or 1.0) if problem.intercept else 0.0
+        # |w|^2 at the optimum is at most the objective at w = 0.
+        radius_squared = sum_samples(problem, zeros, zeros, b, 0.0)[0]
+        elapsed = T["head"] * inner(costs_of(problem), norms + rho) / norms.size
+        radius_squared = radius_squared if options.projection else np.inf
+        if T.get("b0"): b = 0.0
+        return cls(np.zeros(size), options, generator(seed), b, rho, radius_squared, elapsed or 1.0)
+
+    @property
+    def weight(self) -> float:
+        """Of the current epoch."""
+        return (int(self.epochs) + 1 + self.head_start) ** T["power"]
+
+    @property
+    def averaging_rate(self) -> float:
+        return T["avg"] / (max(self.epochs, 1) + T["avg"] - 1)
+
+    def run(
+        self,
+        rows: Rows,
+        norms: np.ndarray,
+        problem: Problem,
+        order: np.ndarray,
+        v: np.ndarray,
+        tally: Tally,
+        n: float,
+        kernelised: bool = False,
+    ) -> tuple[float, float]:
+        """Take the steps in `order`, of the n in an epoch.
+
+        Return the factor by which v shrank, and the weight of its old value in the summed iterates.
+        """
+        rules = Rules(float(n), self.weight / n, self.b, self.rho, self.radius_squared, kernelised)
+        batch = np.empty(self.options.batch_size)
+        shrunk, exposed = 1.0, 0.0
+        while order.size:
+            clock = Clock(self.elapsed, 1.0, self.v_squared, self.v_sum, 0.0)
+            done, ended = take_steps(rows, norms, problem, order, batch, v, tally, rules, clock)
+            self.elapsed, scale, v_squared, v_sum, exposure = ended
+            self.v_squared, self.v_sum = v_squared * scale**2, v_sum * scale
+            _fold(tally, v, scale, exposure)
+            shrunk, exposed, order = shrunk * scale, exposed + shrunk * exposure, order[done:]
+        return shrunk, exposed
+
+    def run_kernel(self, gram: Gram, problem: Problem, order: np.ndarray, tally: Tally) -> None:
+        """Take an epoch block by block, so that only rows that change are computed in full."""
+        size = -(-_KERNEL_BLOCK // self.options.batch_size) * self.options.batch_size
+        for first in range(0, order.size, size):
+            chosen = order[first : first + size].astype(np.int64)
+            block = gram.block(chosen)
+            outputs = np.zeros(block.shape[1])
+            outputs[: chosen.size] = self.v[chosen]
+            added = Tally(*np.zeros((3, chosen.size)))
+            steps = np.arange(chosen.size, dtype=order.dtype)
+            part, norms = restrict(problem, chosen), gram.diagonal[chosen]
+            shrunk, exposed = self.run(
+                as_rows(block), norms, part, steps, outputs, added, order.size, kernelised=True
+            )
+            _fold(tally, self.v, shrunk, exposed)
+            for total, addition in zip(tally, added, strict=True):
+                total[chosen] += addition
+            moved = np.flatnonzero(added.coefficient)
+            self.v += gram.apply(chosen[moved], added.coefficient[moved])
+
+    def end_pass(self, share: float = 1.0) -> None:
+        """Count this share of an epoch, and move the intercept's multiplier."""
+        self.b += T["bstep"] * self.rho * self.v_sum * share * self.weight / self.elapsed
+        self.epochs += share
+
+
+def _fold(tally: Tally, v: np.ndarray, scale: float, exposure: float) -> None:
+    coefficient, lag, _ = tally
+    lag -= exposure * coefficient
+    coefficient *= scale
+    v *= scale
+
+
+def _certify(
+    gram: Gram, problem: Problem, coefficient: np.ndarray, beta: np.ndarray
+) -> tuple[Certificate, Iterate]:
+    """Certify the point with these coefficients by the dual estimate `beta`."""
+    samples, linear = gram.samples, gram.kernel.name == "linear"
+
+    def apply(weights: np.ndarray) -> np.ndarray:
+        chosen = np.flatnonzero(weights)
+        return gram.apply(chosen, weights[chosen])
+
+    def distance(feasible: np.ndarray) -> float:
+        apart = coefficient - feasible
+        return squared_norm(samples.combine(apart)) if linear else abs(inner(apart, apply(apart)))
+
+    w = samples.combine(coefficient) if linear else None
+    outputs = apply(coefficient) if w is None else samples.dots(w, gram.n_threads)
+    noise, w_squared = gram.noise(samples.all, coefficient), inner(coefficient, outputs)
+    certificate = certify(problem, beta, outputs, w_squared, gram.diagonal, noise, distance)
+    return certificate, Iterate(coefficient, outputs, w, noise)
+
+
+def solve_pegasos(
+    gram: Gram,
+    problem: Problem,
+    limits: Limits,
+    start: Iterate | None = None,
+    *,
+    options: Options,
+    seed: int = 0,
+) -> Solution:
+    """Solve a problem in any kernel. An iteration is an epoch."""
+    samples, linear, costs = gram.samples, gram.kernel.name == "linear", costs_of(problem)
+    order = np.flatnonzero(costs).astype(np.uint32)
+    most = max(2000, min(10_000_000 // order.size, 20_000)) if linear else 2000
+    monitor = Monitor(limits, default_max_iter=most)
+    if not linear and (
+        gram.needs_double or gram.noise(samples.all, costs) > limits.tol * np.ptp(problem.target) / 50
+    ):
+        gram = gram.refined()
+    size = samples.width if linear else samples.count
+    descent = Descent.begin(size, gram.diagonal, problem, options, seed)
+    tally = Tally(*np.zeros((3, samples.count)))
+    mean, pulled = np.zeros(samples.count), 0.0
+    if start is not None:
+        pulled = _resume(descent, gram, problem, rescale(problem, start), tally)
+
+    next_check = T["first"]
+    while True:
+        shuffle(order, descent.random)
+        if linear:
+            descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, order.size)
+        else:
+            descent.run_kernel(gram, problem, order, tally)
+        weight = descent.weight
+        descent.end_pass()
+        monitor.n_iter += 1
+        pulled += weight
+        mean -= descent.averaging_rate * (mean + tally.lag / weight)
+        tally.lag.fill(0)
+
+        if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
+            T["checks"] += 1
+            point = mean if options.average else tally.coefficient
+            monitor.record(*_certify(gram, problem, point, tally.pull / pulled))
+            if monitor.finished:
+                return monitor.solution()
+            # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
+            next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.15), 4)
+
+
+def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate, tally: Tally) -> float:
+    """Begin as if earlier epochs had led to `start`. Return their summed weight."""
+    assert start.outputs is not None
+    descent.head_start = 2 + 10 * descent.elapsed
+    descent.elapsed = descent.head_start**2 / 2
+    descent.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
+    descent.v_squared, descent.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
+    if problem.intercept:
+        descent.b = best_intercept(problem, start.outputs, 0.0) - descent.rho * descent.v_sum
+    tally.coefficient[:], tally.pull[:] = start.beta, start.beta * descent.elapsed
+    return descent.elapsed
+
+
+class Stream:
+    """Linear Pegasos over chunks of a problem with `n` samples in all. It has no certificate."""
+
+    def __init__(
+        self, samples: Samples, problem: Problem, n: int, options: Options, seed: int
+    ) -> None:
+        # The ball's radius depends on all the data.
+        options = options._replace(projection=False)
+        self._descent = Descent.begin(samples.width, samples.norms, problem, options, seed)
+        self._n = n
+        self.w, self.intercept = np.zeros(samples.width), 0.0
+
+    def feed(self, samples: Samples, problem: Problem) -> None:
+        descent, share = self._descent, samples.count / self._n
+        order, tally = samples.all.astype(np.uint32), Tally(*np.zeros((3, samples.count)))
+        shuffle(order, descent.random)
+        descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, self._n)
+        intercept = descent.b + descent.rho * descent.v_sum
+        descent.end_pass(min(share, 1.0))
+        rate = 1.0
+        if descent.options.average:
+            rate = T["avg"] / (descent.epochs / min(share, 1.0) + T["avg"] - 1)
+        self.w += min(rate, 1.0) * (descent.v - self.w)
+        self.intercept += min(rate, 1.0) * (intercept - self.intercept)

@@ -1,0 +1,48 @@
+"""Rows of a square matrix, kept under a budget in bytes. The least recently used go first."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from webclf.solvers.lanes import aligned_empty, padded
+
+# A step of SMO needs two rows at once.
+_FEWEST_ROWS = 2
+
+Fill = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+
+
+class RowCache:
+    def __init__(self, count: int, dtype: Any, budget: float) -> None:
+        row_bytes = padded(count) * np.dtype(dtype).itemsize
+        self.capacity = int(min(count, max(budget / row_bytes, _FEWEST_ROWS)))
+        # Pages are not touched, and so cost no memory, until a row is written.
+        self.rows = aligned_empty((self.capacity, padded(count)), dtype)
+        self.slot_of = np.full(count, -1)
+        self.last_used = np.zeros(self.capacity, np.int64)
+        self._owners = np.empty(self.capacity, np.int64)
+        self._n_filled = 0
+
+    def fetch(self, chosen: np.ndarray, fill: Fill) -> np.ndarray:
+        """Return the slots of up to `capacity` distinct rows.
+
+        `fill(missing, out, slots)` computes those that are not held.
+        """
+        now = self.last_used.max() + 1
+        slots = self.slot_of[chosen]
+        absent = slots < 0
+        self.last_used[slots[~absent]] = now
+        missing = chosen[absent]
+        if missing.size:
+            filled = self._n_filled
+            if filled + missing.size <= self.capacity:
+                taken = np.arange(filled, filled + missing.size)
+            else:
+                taken = np.argpartition(self.last_used, missing.size - 1)[: missing.size]
+                self.slot_of[self._owners[taken[taken < filled]]] = -1
+            fill(missing, self.rows, taken)
+            self._n_filled = min(filled + missing.size, self.capacity)
+            self._owners[taken], self.last_used[taken] = missing, now
+            self.slot_of[missing] = slots[absent] = taken
+        return slots

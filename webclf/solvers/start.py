@@ -1,0 +1,57 @@
+"""Warm starts."""
+
+import numpy as np
+
+from webclf.solvers.compile import loop
+from webclf.solvers.gram import Gram
+from webclf.solvers.loss import Problem, box
+from webclf.solvers.monitor import Iterate
+from webclf.solvers.objective import balance
+
+
+def adopt(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
+    """Make a start of a beta that may have been fitted to other rows, labels or weights."""
+    beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
+    if problem.intercept:
+        balance(beta.copy(), gram.diagonal, beta)
+    chosen = np.flatnonzero(beta)
+    gram = gram.refined() if gram.needs_double else gram
+    return Iterate(beta, gram.apply(chosen, beta[chosen]), None, gram.noise(chosen, beta[chosen]))
+
+
+@loop
+def _best_scale(problem: Problem, beta: np.ndarray, outputs: np.ndarray) -> float:
+    """Return the c that maximises D(c beta) inside the box."""
+    linear = quadratic = 0.0
+    limit = np.inf
+    for i in range(beta.size):
+        if beta[i] != 0:
+            lower, upper, diagonal = box(problem, i)
+            linear += problem.target[i] * beta[i] - problem.epsilon * abs(beta[i])
+            quadratic += beta[i] * (outputs[i] + diagonal * beta[i])
+            limit = min(limit, (upper if beta[i] > 0 else lower) / beta[i])
+    return max(0.0, min(linear / quadratic if quadratic > 0 else 1.0, limit))
+
+
+@loop
+def _scale_into_box(problem: Problem, beta: np.ndarray, scale: float, scaled: np.ndarray) -> None:
+    for i in range(beta.size):
+        lower, upper, _ = box(problem, i)
+        value = beta[i] * scale
+        # A value that rounding leaves just short of its bound would count as free.
+        near = value * (1 + 1e-14)
+        scaled[i] = upper if near >= upper else lower if near <= lower else value
+
+
+def rescale(problem: Problem, start: Iterate) -> Iterate:
+    """Stretch the solution for another C as far as the dual gains.
+
+    That is by the ratio of the two C where most of beta is at its bound, and not at all where the
+    classes are already separated.
+    """
+    assert start.outputs is not None
+    scale = _best_scale(problem, start.beta, start.outputs)
+    beta = np.empty_like(start.beta)
+    _scale_into_box(problem, start.beta, scale, beta)
+    w = None if start.w is None else scale * start.w
+    return Iterate(beta, scale * start.outputs, w, scale * start.noise)
