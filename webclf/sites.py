@@ -1,11 +1,14 @@
 """Which site a page belongs to."""
 
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from webclf.page import Page
+
+_UP_TO_PATH = re.compile(r"[^/?#]*//[^/?#]*")
 
 
 @cache
@@ -18,13 +21,17 @@ def _splitter() -> Callable[[str], Any]:
 
 
 @lru_cache(maxsize=2**16)
-def _registered_domain(host: str) -> str:
+def _registered_domain(url: str) -> str | None:
+    try:
+        host = (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return None
     if not host.isascii():
         host = ".".join(
             part if part.isascii() else "xn--" + part.encode("punycode").decode()
             for part in host.split(".")
         )
-    return _splitter()(host).top_domain_under_public_suffix or host.removeprefix("www.")
+    return _splitter()(host).top_domain_under_public_suffix or host.removeprefix("www.") or None
 
 
 def site_of(page: Page) -> str | None:
@@ -34,8 +41,5 @@ def site_of(page: Page) -> str | None:
     """
     if page.group:
         return page.group
-    try:
-        host = urlsplit(page.url).hostname
-    except ValueError:
-        return None
-    return _registered_domain(host.rstrip(".")) if host else None
+    start = _UP_TO_PATH.match(page.url)
+    return _registered_domain(start[0]) if start else None

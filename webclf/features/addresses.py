@@ -1,6 +1,7 @@
 """Describe a URL: its words, where in the path they stand, and its shape."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from webclf.features import zones
@@ -15,14 +16,18 @@ _DIGIT = re.compile(r"\d")
 _FRONT_PAGES = ("default", "home", "homepage", "index", "main", "welcome")
 
 
-def _shape(segment: str) -> str:
+@lru_cache(maxsize=4096)
+def _read_segment(segment: str) -> tuple[str, list[str]]:
+    """Return the shape of a part of a path, and its words without their digits."""
     if segment.startswith("~"):
-        return "~word"
-    if segment.isdigit():
-        return "number"
-    n_words = len(_WORD.findall(segment))
-    size = "word" if n_words < 2 else "phrase" if n_words < 4 else "slug"
-    return size + "+number" if _DIGIT.search(segment) else size
+        shape = "~word"
+    elif segment.isdigit():
+        shape = "number"
+    else:
+        n_words = len(_WORD.findall(segment))
+        shape = "word" if n_words < 2 else "phrase" if n_words < 4 else "slug"
+        shape += "+number" if _DIGIT.search(segment) else ""
+    return shape, _LETTERS.findall(segment)
 
 
 def describe_url(url: str) -> tuple[bytes, bytes]:
@@ -30,8 +35,10 @@ def describe_url(url: str) -> tuple[bytes, bytes]:
     parts = _PARTS.match(url[:_MAX_LENGTH].lower())
     if not url or not parts:
         return b"", b""
-    host, path, query = (_CONTROLS.sub(" ", unquote(part)) for part in parts.groups(""))
-    segments = [segment for segment in path.split("/") if segment]
+    host, path, query = parts.groups("")
+    if "%" in url or not url.isprintable():
+        host, path, query = (_CONTROLS.sub(" ", unquote(part)) for part in (host, path, query))
+    segments = list(filter(None, path.split("/")))
     ending = "/"
     if segments and "." in segments[-1]:
         stem = segments.pop().rpartition(".")[0]
@@ -39,17 +46,19 @@ def describe_url(url: str) -> tuple[bytes, bytes]:
         if stem not in _FRONT_PAGES and not names_folder:
             segments.append(stem)
             ending = ".ext"
-    # "blog/" is a blog's front page, and "blog/*/" is one of its posts.
-    places = [
-        word + ("", "/*", "/*/*")[min(below, 2)] + ending
-        for below, segment in enumerate(reversed(segments))
-        for word in _LETTERS.findall(segment)
-    ]
+    shapes, places = ["host"], []
+    for position, segment in enumerate(segments, 1):
+        shape, words = _read_segment(segment)
+        shapes.append(shape)
+        # "blog/" is a blog's front page, and "blog/*/" is one of its posts.
+        place = "/*" * min(len(segments) - position, 2) + ending
+        if words:
+            places.append(f"{place} ".join(words) + place)
     places += f"depth={len(segments)}", f"depth={len(segments)}{ending}", "?" * bool(query)
     description = (
         f"{zones.URL:c}{' '.join([*host.split('.')[:-2], *segments, query])}"
         f"{zones.URL_PLACES:c}{' '.join(places)}"
-        f"{zones.URL_SHAPE:c}{' '.join(['host', *map(_shape, segments), ending])}"
+        f"{zones.URL_SHAPE:c}{' '.join(shapes)} {ending}"
     )
     return host.removeprefix("www.").encode("utf-8", "replace"), description.encode(
         "utf-8", "replace"

@@ -11,6 +11,7 @@ from webclf.jit import jit
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
+Positions = NDArray[np.int32]
 
 # Hashes are FNV-1a, held as signed integers.
 HASH_START = np.int64(0x4BF29CE484222325)
@@ -65,7 +66,15 @@ def look_up(table: Integers, code: int) -> int:
     return table[slot, 1]
 
 
+_memcpy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
 _memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+
+
+@step
+def copy(source: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
+    """Write `source[start:end]` at `out[size]`, and return where it ends."""
+    _memcpy(np.intp(out.ctypes.data) + size, np.intp(source.ctypes.data) + start, end - start)
+    return size + end - start
 
 
 @step

@@ -5,22 +5,23 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.compiled import Bytes, Integers
+from webclf.features.compiled import Bytes, Integers, Positions, loop
 from webclf.features.decoding import as_pages
 from webclf.features.options import FeatureOptions
 from webclf.features.scanner import scan
-from webclf.features.terms import MAX_BATCH_PAGES, Occurrences, find_terms
+from webclf.features.terms import KEY_MASK, MAX_BATCH_PAGES, PAGE_SHIFT, Occurrences, find_terms
 from webclf.features.vocabulary import Vocabulary, VocabularyBuilder
 from webclf.page import Page
 from webclf.threads import count_threads
 
 # Large enough to spread Python's overhead, small enough to stay in the processor's cache.
 _BATCH_BYTES = 2**19
+_MAX_COUNT = 255
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,16 @@ class Counts:
         )
 
 
+class _Tally(NamedTuple):
+    """The distinct terms of each page of a batch, with an occurrence of each and their counts."""
+
+    found: Occurrences
+    keys: Integers
+    examples: Positions
+    counts: Bytes
+    sizes: Integers
+
+
 def count_terms(
     pages: Iterable[Page | str | bytes],
     options: FeatureOptions | None = None,
@@ -63,8 +74,9 @@ def count_terms(
     builder = VocabularyBuilder()
     # A bytearray grows in place, where joining arrays would hold everything twice.
     terms, counts, sizes, usable, fingerprints = columns = [bytearray() for _ in range(5)]
-    for found, order in _read_ahead(_batches(pages), options, count_threads(n_jobs)):
-        parts = *builder.tally(found, order), found.usable, found.fingerprints
+    for batch in _read_ahead(_batches(pages), options, count_threads(n_jobs)):
+        numbers = builder.number(batch.keys, batch.examples, batch.found)
+        parts = numbers, batch.counts, batch.sizes, batch.found.usable, batch.found.fingerprints
         for column, part in zip(columns, parts, strict=True):
             column += part.data
     bounds = np.concatenate([[0], np.cumsum(np.frombuffer(sizes, np.int64))])
@@ -93,21 +105,45 @@ def _batches(pages: Iterable[Page | str | bytes]) -> Iterator[list[Page]]:
         yield batch
 
 
-def _read(batch: list[Page], options: FeatureOptions) -> tuple[Occurrences, Integers]:
+def _read(batch: list[Page], options: FeatureOptions) -> _Tally:
     found = find_terms(scan(batch), options)
-    return found, np.argsort(found.keys)
+    order = np.argsort(found.keys)
+    keys = found.keys[order]
+    examples, counts = np.empty(len(keys), np.int32), np.empty(len(keys), np.uint8)
+    sizes = np.zeros(len(batch), np.int64)
+    n = _count_runs(keys, order, examples, counts, sizes)
+    return _Tally(found, keys[:n], examples[:n], counts[:n], sizes)
+
+
+@loop
+def _count_runs(
+    keys: Integers, order: Integers, examples: Positions, counts: Bytes, sizes: Integers
+) -> int:
+    """Cut each run of equal keys down to one, in place, and return how many are left."""
+    n_runs = length = 0
+    previous = -1
+    for at in range(len(keys)):
+        fresh = keys[at] != previous
+        previous = keys[at]
+        n_runs += fresh
+        length = length * (1 - fresh) + 1
+        run = np.uint64(n_runs - 1)
+        keys[run], examples[run] = previous & KEY_MASK, order[at]
+        counts[run] = min(length, _MAX_COUNT)
+        sizes[previous >> PAGE_SHIFT] += fresh
+    return n_runs
 
 
 def _read_ahead(
     batches: Iterator[list[Page]], options: FeatureOptions, n_threads: int
-) -> Iterator[tuple[Occurrences, Integers]]:
+) -> Iterator[_Tally]:
     """Yield each batch's terms in order. Only this thread draws on the source of the pages."""
     first = list(islice(batches, 2))
     if n_threads == 1 or len(first) < 2:
         yield from (_read(batch, options) for batch in chain(first, batches))
         return
     with ThreadPoolExecutor(n_threads) as pool:
-        pending: deque[Future[tuple[Occurrences, Integers]]] = deque()
+        pending: deque[Future[_Tally]] = deque()
         for batch in chain(first, batches):
             pending.append(pool.submit(_read, batch, options))
             if len(pending) > 2 * n_threads:

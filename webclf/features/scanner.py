@@ -11,7 +11,7 @@ import numpy as np
 
 from webclf.features import markup, shapes, zones
 from webclf.features.addresses import describe_url
-from webclf.features.compiled import Bytes, Integers, find, hash_name, look_up, loop, step
+from webclf.features.compiled import Bytes, Integers, copy, find, hash_name, look_up, loop, step
 from webclf.features.decoding import decode, is_plain_text
 from webclf.features.entities import copy_text
 from webclf.features.markup import ELEMENTS, find_end_tag, read_attribute, read_name
@@ -228,7 +228,7 @@ def _scan_pages(
             size += 1
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         first = size = size + 1
-        kept = 0
+        kept = np.int64(0)
         if plain[page]:
             for at in range(start, end):
                 out[0, size], out[1, size] = source[at], 0
@@ -237,10 +237,8 @@ def _scan_pages(
             size, kept = _scan_html(source, start, end, host, out, size, aside)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
-        for row in range(2):
-            for at in range(kept):
-                out[row, np.uint64(size + at)] = aside[row, at]
-        size += kept
+        copy(aside[0], np.int64(0), kept, out[0], size)
+        size = copy(aside[1], np.int64(0), kept, out[1], size)
         if not plain[page]:
             size = shapes.write_sizes(out, first, size, totals)
         ends[page] = size

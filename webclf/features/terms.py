@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.features import zones
-from webclf.features.compiled import HASH_START, Bytes, Integers, hash_name, loop, step
+from webclf.features.compiled import HASH_START, Bytes, Integers, Positions, hash_name, loop, step
 from webclf.features.options import FeatureOptions
 from webclf.features.scanner import Scanned
 from webclf.features.words import NEW_LINE, SYMBOL, Words, split_words
@@ -27,9 +27,9 @@ class Occurrences(NamedTuple):
     """Occurrence i of a term is made of the words `chosen[firsts[i]:firsts[i] + lengths[i]]`."""
 
     keys: Integers
-    firsts: Integers
+    firsts: Positions
     lengths: Bytes
-    chosen: Integers
+    chosen: Positions
     words: Words
     usable: Bytes
     fingerprints: Integers
@@ -64,22 +64,15 @@ def find_terms(scanned: Scanned, options: FeatureOptions, whole: bool = False) -
         recipe[:, 1] = len(word_zones)
 
     room = np.minimum(len(word_zones), recipe[:, 1] * len(page_ends))
-    chosen = np.empty(room.sum(), np.int64)
-    keys, firsts = np.empty((2, room @ recipe[:, 2]), np.int64)
-    lengths = np.empty(len(keys), np.uint8)
+    chosen = np.empty(room.sum() + 1, np.int32)
+    keys = np.empty(room @ recipe[:, 2], np.int64)
+    firsts, lengths = np.empty(len(keys), np.int32), np.empty(len(keys), np.uint8)
+    spans = np.empty((zones.IGNORED + 1, 2), np.int64)
     shift = 64 - (options.hash_bits or FIELD_SHIFT)
     n = _list_terms(
-        words.hashes,
-        words.flags,
-        word_zones,
-        page_ends,
-        recipe,
-        shift,
-        keys,
-        firsts,
-        lengths,
-        chosen,
-    )
+        words.hashes, words.flags, word_zones, page_ends, recipe, shift, spans,
+        keys, firsts, lengths, chosen,
+    )  # fmt: skip
     return Occurrences(keys[:n], firsts[:n], lengths[:n], chosen, words, usable, fingerprints)
 
 
@@ -125,6 +118,23 @@ def _identify(
         start = page_ends[page]
 
 
+@step
+def _choose(
+    word_zones: Bytes, spans: Integers, wanted: int, most: int, chosen: Positions, n_chosen: int
+) -> int:
+    """Append a page's first `most` words in the wanted zones. Return how many `chosen` holds."""
+    word, end = len(word_zones), 0
+    for zone in range(len(spans)):
+        if wanted >> zone & 1:
+            word, end = min(word, spans[zone, 0]), max(end, spans[zone, 1])
+    full = n_chosen + most
+    while word < end and n_chosen < full:
+        chosen[np.uint64(n_chosen)] = word
+        n_chosen += wanted >> word_zones[np.uint64(word)] & 1
+        word += 1
+    return n_chosen
+
+
 @loop
 def _list_terms(
     hashes: Integers,
@@ -133,31 +143,36 @@ def _list_terms(
     page_ends: Integers,
     recipe: Integers,
     shift: int,
+    spans: Integers,
     keys: Integers,
-    firsts: Integers,
+    firsts: Positions,
     lengths: Bytes,
-    chosen: Integers,
+    chosen: Positions,
 ) -> int:
-    n_terms = n_chosen = start = 0
+    """`spans` is scratch: the range of the page's words in which each zone occurs."""
+    n_terms = n_chosen = start = np.int64(0)
     for page in range(len(page_ends)):
-        for field in range(len(recipe)):
-            wanted, longest = recipe[field, 0], recipe[field, 2]
-            prefix = page << PAGE_SHIFT | field << FIELD_SHIFT
-            full = n_chosen + recipe[field, 1]
-            run = 0
-            for word in range(np.uint64(start), np.uint64(page_ends[page])):
-                if not wanted >> word_zones[word] & 1:
-                    continue
-                if n_chosen == full:
-                    break
-                chosen[n_chosen] = word
-                n_chosen += 1
-                run = 1 if flags[word] & NEW_LINE else min(run + 1, longest)
-                code = HASH_START
-                for length in range(1, run + 1):
-                    code = _extend(code, hashes[chosen[n_chosen - length]])
-                    keys[n_terms] = prefix | np.int64(np.uint64(code) >> np.uint64(shift))
-                    firsts[n_terms], lengths[n_terms] = n_chosen - length, length
-                    n_terms += 1
+        for zone in range(len(spans)):
+            spans[zone, 0], spans[zone, 1] = len(word_zones), 0
+        for word in range(start, page_ends[page]):
+            spans[word_zones[word], 1] = word + 1
+        for word in range(page_ends[page] - 1, start - 1, -1):
+            spans[word_zones[word], 0] = word
         start = page_ends[page]
+
+        for field in range(len(recipe)):
+            prefix = page << PAGE_SHIFT | field << FIELD_SHIFT
+            first = n_chosen
+            n_chosen = _choose(word_zones, spans, recipe[field, 0], recipe[field, 1], chosen, first)
+            for length in range(1, recipe[field, 2] + 1):
+                for at in range(first, n_chosen - length + 1):
+                    code, broken = HASH_START, 0
+                    for offset in range(length - 1, -1, -1):
+                        word = np.uint32(chosen[np.uint64(at + offset)])
+                        code = _extend(code, hashes[word])
+                        broken |= flags[word] & NEW_LINE * (offset > 0)
+                    term = np.uint64(n_terms)
+                    keys[term] = prefix | np.int64(np.uint64(code) >> np.uint64(shift))
+                    firsts[term], lengths[term] = at, length
+                    n_terms += broken == 0
     return n_terms

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.compiled import Bytes, Integers, loop, step
-from webclf.features.terms import KEY_MASK, PAGE_SHIFT, Occurrences
+from webclf.features.compiled import Bytes, Integers, Positions, copy, loop, step
+from webclf.features.terms import Occurrences
 
-Slots = NDArray[np.int32]
-
-_MAX_COUNT = 255
 # A longer term, such as a run of base64, keeps its own key but only the start of its spelling.
 _MAX_SPELLING = 80
+_STRIDE = 256
 
 
 class Vocabulary(NamedTuple):
@@ -49,7 +47,7 @@ class KeyIndex:
         self.slots = np.full(1 << (2 * capacity).bit_length(), -1, np.int32)
         _fill(self.slots, keys)
 
-    def find(self, wanted: Integers) -> Slots:
+    def find(self, wanted: Integers) -> Positions:
         """Return each key's position, or -1."""
         positions = np.empty(len(wanted), np.int32)
         _find(self.slots, self.keys, wanted, positions)
@@ -65,18 +63,11 @@ class VocabularyBuilder:
         self._spelling = np.zeros(0, np.uint8)
         self._slots = KeyIndex(self._keys, 0).slots
 
-    def tally(self, found: Occurrences, order: Integers) -> tuple[Slots, Bytes, Integers]:
-        """Return each page's terms, their counts, and how many each page has.
-
-        `order` sorts `found.keys`.
-        """
-        self._reserve(len(order))
-        terms, counts = np.empty(len(order), np.int32), np.empty(len(order), np.uint8)
-        sizes = np.zeros(len(found.usable), np.int64)
-        new = np.empty(len(order), np.int64)
-        n_entries, n_new = _tally(
-            found.keys, order, self._slots, self._keys, self._n_terms, terms, counts, sizes, new
-        )
+    def number(self, keys: Integers, examples: Positions, found: Occurrences) -> Positions:
+        """Return the number of each key, where `examples` points to an occurrence of each."""
+        self._reserve(len(keys))
+        terms, new = np.empty((2, len(keys)), np.int32)
+        n_new = _number(keys, examples, self._slots, self._keys, self._n_terms, terms, new)
         _spell_terms(
             new[:n_new],
             found.firsts,
@@ -88,7 +79,7 @@ class VocabularyBuilder:
             self._bounds[self._n_terms :],
         )
         self._n_terms += n_new
-        return terms[:n_entries], counts[:n_entries], sizes
+        return terms
 
     def vocabulary(self) -> Vocabulary:
         n = self._n_terms
@@ -114,72 +105,87 @@ def _grown(values: NDArray, size: int) -> NDArray:
 
 
 @step
-def _slot_of(slots: Slots, keys: Integers, key: int) -> int:
+def _home(slots: Positions, key: int) -> int:
+    spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    return np.int64(spread) & (len(slots) - 1)
+
+
+@step
+def _slot_of(slots: Positions, keys: Integers, key: int) -> int:
     """Return the slot that holds this key, or the empty one where it belongs."""
-    mask = len(slots) - 1
-    slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+    slot = _home(slots, key)
     while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (len(slots) - 1)
     return slot
 
 
 @loop
-def _fill(slots: Slots, keys: Integers) -> None:
+def _fill(slots: Positions, keys: Integers) -> None:
     for position in range(len(keys)):
         slots[_slot_of(slots, keys, keys[position])] = position
 
 
+@step
+def _find_at_home(
+    slots: Positions, keys: Integers, wanted: Integers, start: int, end: int, positions: Positions
+) -> None:
+    """Try each key's first slot only. With no branch to guess, the cache misses overlap."""
+    for at in range(start, end):
+        positions[at] = slots[_home(slots, wanted[at])]
+    for at in range(start, end):
+        positions[at] |= -(keys[max(positions[at], 0)] != wanted[at])
+
+
 @loop
-def _find(slots: Slots, keys: Integers, wanted: Integers, positions: Slots) -> None:
-    for at in range(len(wanted)):
-        positions[at] = slots[_slot_of(slots, keys, wanted[at])]
+def _find(slots: Positions, keys: Integers, wanted: Integers, positions: Positions) -> None:
+    for start in range(0, len(wanted), _STRIDE):
+        end = min(start + _STRIDE, len(wanted))
+        _find_at_home(slots, keys, wanted, start, end, positions)
+        for at in range(start, end):
+            if positions[at] < 0:
+                positions[at] = slots[_slot_of(slots, keys, wanted[at])]
 
 
 @loop
 def _gather(source: Bytes, starts: Integers, bounds: Integers, out: Bytes) -> None:
     for term in range(len(starts)):
-        for offset in range(bounds[term + 1] - bounds[term]):
-            out[bounds[term] + offset] = source[starts[term] + offset]
+        copy(
+            source, starts[term], starts[term] + bounds[term + 1] - bounds[term], out, bounds[term]
+        )
 
 
 @loop
-def _tally(
-    found: Integers,
-    order: Integers,
-    slots: Slots,
+def _number(
+    wanted: Integers,
+    examples: Positions,
+    slots: Positions,
     keys: Integers,
     n_terms: int,
-    terms: Slots,
-    counts: Bytes,
-    sizes: Integers,
-    new: Integers,
-) -> tuple[int, int]:
-    """Count runs of equal keys. `new` gets one occurrence of each term that had no number."""
-    n_entries = n_new = 0
-    previous = -1
-    for occurrence in order:
-        if found[occurrence] == previous:
-            counts[n_entries - 1] += counts[n_entries - 1] < _MAX_COUNT
-            continue
-        previous = found[occurrence]
-        slot = _slot_of(slots, keys, previous & KEY_MASK)
-        if slots[slot] < 0:
-            slots[slot] = n_terms + n_new
-            keys[n_terms + n_new] = previous & KEY_MASK
-            new[n_new] = occurrence
-            n_new += 1
-        terms[n_entries], counts[n_entries] = slots[slot], 1
-        sizes[previous >> PAGE_SHIFT] += 1
-        n_entries += 1
-    return n_entries, n_new
+    terms: Positions,
+    new: Positions,
+) -> int:
+    """Look keys up, adding those that are missing. `new` gets the example of each one added."""
+    n_new = 0
+    for start in range(0, len(wanted), _STRIDE):
+        end = min(start + _STRIDE, len(wanted))
+        _find_at_home(slots, keys, wanted, start, end, terms)
+        for at in range(start, end):
+            if terms[at] < 0:
+                slot = _slot_of(slots, keys, wanted[at])
+                if slots[slot] < 0:
+                    slots[slot] = n_terms + n_new
+                    keys[n_terms + n_new], new[n_new] = wanted[at], examples[at]
+                    n_new += 1
+                terms[at] = slots[slot]
+    return n_new
 
 
 @loop
 def _spell_terms(
-    new: Integers,
-    firsts: Integers,
+    new: Positions,
+    firsts: Positions,
     lengths: Bytes,
-    chosen: Integers,
+    chosen: Positions,
     word_spelling: Bytes,
     word_bounds: Integers,
     spelling: Bytes,
@@ -193,7 +199,6 @@ def _spell_terms(
                 spelling[size] = ord(" ")
                 size += 1
             start = word_bounds[chosen[position]]
-            for at in range(start, min(word_bounds[chosen[position] + 1], start + full - size)):
-                spelling[size] = word_spelling[at]
-                size += 1
+            end = min(word_bounds[chosen[position] + 1], start + full - size)
+            size = copy(word_spelling, start, end, spelling, size)
         bounds[term + 1] = size
