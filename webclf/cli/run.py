@@ -1,0 +1,58 @@
+"""`webclf run`: from a list of sites to a model and a report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from webclf.cli.output import note, plain
+from webclf.cli.sweep import Folder, MaxTime, print_sweep
+from webclf.experiment import defaults
+
+if TYPE_CHECKING:
+    from webclf.experiment.pipeline import Run
+
+
+def command(
+    seeds: Annotated[
+        Path, Argument(metavar="SEEDS.csv", help="A sheet with the columns url and label.")
+    ],
+    output: Folder,
+    delay: Annotated[
+        float | None,
+        Option(min=0, metavar="SECONDS", help="The wait between requests to a host. Default: 1."),
+    ] = None,
+    max_pages: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most pages in all, shared between seeds.")
+    ] = None,
+    depth: Annotated[
+        int | None, Option(min=0, metavar="N", help="The most links from a seed. Default: 10.")
+    ] = None,
+    max_time: MaxTime = defaults.MAX_TIME,
+) -> None:
+    """Crawl a list of sites, compare the solvers and save the best model.
+
+    Writes pages.db, results.csv, the plots, report.html and model.webclf. Run it again to resume.
+
+    Example: webclf run seeds.csv -o out --max-pages 600
+    """
+    from webclf.sources.seeds import read_seeds
+
+    listed = read_seeds(seeds)
+
+    from webclf.experiment.pipeline import run
+    from webclf.experiment.plan import Plan
+
+    plan = Plan(max_time=max_time)
+    print_run(
+        run(listed, output, plan, note, delay=delay, max_pages=max_pages, depth=depth), output
+    )
+
+
+def print_run(done: "Run", folder: Path) -> None:
+    from webclf.experiment.pipeline import MODEL, STORE
+
+    print(f"{done.pages:,} pages in {plain(folder / STORE)}, {done.new_pages:,} of them new.\n")
+    print_sweep(done.result, folder)
+    print(f"Model: {plain(folder / MODEL)}")
+    note("Time: " + ", ".join(f"{stage} {took:.1f} s" for stage, took in done.seconds.items()))
