@@ -20,7 +20,7 @@ _PRIOR_PAGES = 4
 _IDF_POWER, _CONCENTRATION_POWER = 0.5, 0.4
 
 
-def choose_terms(seen: Frequencies) -> Integers:
+def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) -> Integers:
     """Return the terms to keep, in the order of their keys."""
     options = seen.options
     terms = np.flatnonzero(seen.pages >= options.min_df)
@@ -32,8 +32,9 @@ def choose_terms(seen: Frequencies) -> Integers:
     terms = terms[np.argsort(seen.vocabulary.keys[terms])]
     if options.drop_templates:
         pages = seen.pages[terms]
-        from_templates = count_template_pages(seen.cells, seen.sizes, seen.holders)[terms]
-        dropped = from_templates > _MAX_TEMPLATE_SHARE * pages
+        if template_pages is None:
+            template_pages = count_template_pages(seen.cells, seen.sizes, seen.holders)
+        dropped = template_pages[terms] > _MAX_TEMPLATE_SHARE * pages
         fields = seen.vocabulary.keys[terms] >> FIELD_SHIFT
         first = fields == fields[0]
         if np.average(dropped[first], weights=pages[first]) < _NEARLY_ALL:

@@ -57,8 +57,11 @@ class Weighting:
         return cls.from_frequencies(Frequencies.of(counts, sites, labels))
 
     @classmethod
-    def from_frequencies(cls, seen: Frequencies) -> "Weighting":
-        terms = choose_terms(seen)
+    def from_frequencies(
+        cls, seen: Frequencies, template_pages: NDArray[np.int32] | None = None
+    ) -> "Weighting":
+        """`template_pages` is the result of `count_template_pages`, if it was found elsewhere."""
+        terms = choose_terms(seen, template_pages)
         site = seen.site[terms]
         n_sites = (site != NO_SITE).astype(np.uint8) + (site == MANY_SITES)
         return cls(seen.options, seen.vocabulary.take(terms), weigh_terms(seen, terms), n_sites)
