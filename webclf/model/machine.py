@@ -1,6 +1,6 @@
 """A fitted SVM reduced to arrays, so that it can be saved and used without scikit-learn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +30,13 @@ class Machine:
     @property
     def n_features(self) -> int:
         return len(self.weights) if self.kernel is None else self.support_vectors.shape[1]
+
+    def shifted(self, offsets: NDArray[np.float64] | None) -> "Machine":
+        """Return a machine whose classes' values differ by these offsets more."""
+        if offsets is None:
+            return self
+        shift = np.diff(offsets) / 2 if len(self.intercept) == 1 else offsets
+        return replace(self, intercept=self.intercept + shift)
 
     def values(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         """Return a row of decision values for each row of X."""

@@ -16,7 +16,7 @@ KernelName = Literal["linear", "rbf", "poly"]
 Loss = Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"]
 
 _CHOICES = {"solver": Solver, "task": Task, "kernel": KernelName, "loss": Loss}
-_PAGE_GRID = (0.1, 0.3, 1.0, 3.0, 10.0)
+_PAGE_GRID = (0.3, 1.0, 3.0, 10.0)
 _TABLE_GRID = (0.01, 0.1, 1.0, 10.0)
 _KERNEL_GRID = (0.1, 1.0, 10.0, 100.0)
 

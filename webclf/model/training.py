@@ -1,6 +1,6 @@
 """Pick C on honest folds, calibrate on what they held out, then fit to everything."""
 
-import warnings
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,23 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf import __version__
-from webclf.errors import InputError
+from webclf.features.templates import large_sites
 from webclf.model.calibration import fit_sharpness, probabilities
-from webclf.model.dataset import Dataset
+from webclf.model.dataset import Dataset, PageDataset
 from webclf.model.fitted import Model
-from webclf.model.machine import Machine, for_each_class
-from webclf.model.metrics import UNUSABLE, Scores, score
+from webclf.model.machine import Machine
+from webclf.model.metrics import UNUSABLE, Scores
 from webclf.model.settings import Settings
-from webclf.model.splits import Fold, Rows, Splits, make_splits
+from webclf.model.splits import Rows, Splits, make_splits
+from webclf.model.validation import Trial, cross_validate
 from webclf.progress import progress
-from webclf.threads import count_threads, map_threads
 
-# Telling one C from the next needs less precision than the model that is kept.
-_FOLD_TOL = 1e-2
-# Folds run side by side only while their patterns fit in about this much memory.
-_FOLD_BYTES = 2**29
-# The decision value of a label that a fold's training side lacks.
-_RULED_OUT = -1e6
+# Templates flatter a score on the sites that were trained on, so there they must win by this much.
+_TEMPLATE_FLATTERY = 0.1
 
 
 class HeldOut(NamedTuple):
@@ -42,12 +38,6 @@ class Mistake(NamedTuple):
     predicted: str
     confidence: float
     row: int
-
-
-class FoldResult(NamedTuple):
-    values: NDArray[np.float64]
-    """Decision values by C, held-out row and class."""
-    usable: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -92,29 +82,17 @@ def train(
     settings = settings or Settings()
     grid = sorted(set(settings.grid(data) if grid is None else grid))
     splits = splits or make_splits(data, settings.folds, settings.seed)
-    path: dict[float, Scores] = {}
-    C, held_out, sharpness = grid[len(grid) // 2], None, None
+    trials = cross_validate(data, settings, grid, splits) if splits.folds else {}
+    C = best_of({C: trial.scores for C, trial in trials.items()}) if trials else _middle(grid)
+    if trials and isinstance(data, PageDataset) and settings.features is None:
+        data, trials[C] = _choose_templates(data, settings, C, splits, trials[C])
+    trial = trials.get(C)
+    sharpness, held_out = _calibrate(data, splits, trial) if trial else (None, None)
 
-    with progress("Training", total=len(splits.folds) + 1) as advance:
-        if splits.folds:
-            values, usable = _cross_validate(data, settings, grid, splits, advance)
-            y, units = data.y[splits.tested], splits.units[splits.tested]
-            answers = [_answers(data, at_C, usable) for at_C in values]
-            path = {
-                tried: score(y, predicted, data.classes, units)
-                for tried, predicted in zip(grid, answers, strict=True)
-            }
-            C = best_of(path)
-            best = grid.index(C)
-            confidence = None
-            if data.classes is not None and usable.any():
-                sharpness = fit_sharpness(values[best, usable], (answers[best] == y)[usable])
-                confidence = probabilities(values[best], sharpness).max(axis=1)
-            held_out = HeldOut(splits.tested, answers[best], confidence) if usable.any() else None
-
+    with progress("Fitting the model"):
         encoder, X, _ = data.patterns(n_threads=settings.n_jobs)
         estimator = settings.estimator(data, C=C).fit(X, data.y)
-
+    offsets = trial.offsets if trial else None
     info = {
         "webclf": __version__,
         "solver": settings.solver_name,
@@ -124,19 +102,20 @@ def train(
         "objective": float(estimator.objective_),
         "duality_gap": float(estimator.duality_gap_),
         "converged": bool(estimator.converged_),
+        "offsets": None if offsets is None else offsets.tolist(),
         "measured": splits.measured,
         "by_site": splits.by_site,
-        "scores": path[C].summary() if path else None,
+        "scores": trial.scores.summary() if trial else None,
     }
     model = data.model(
         encoder,
-        Machine.from_estimator(estimator, X.dtype),
+        Machine.from_estimator(estimator, X.dtype).shifted(offsets),
         classes_=data.classes,
         sharpness=sharpness,
         info=info,
         seen=np.unique(data.fingerprints),
     )
-    solver = settings.solver_name
+    solver, path = settings.solver_name, {C: trial.scores for C, trial in trials.items()}
     return Training(
         model, solver, C, path.get(C), splits.measured, path, data.notes, held_out, data
     )
@@ -144,60 +123,37 @@ def train(
 
 def best_of(path: dict[float, Scores]) -> float:
     """Return the best C. A tie, as when every C gets everything right, goes to the middle."""
-    middle = len(path) // 2
-    ranked = [(scores.merit, -abs(i - middle), C) for i, (C, scores) in enumerate(path.items())]
-    return max(ranked)[2]
+    middle = _middle(list(path))
+    return max(path, key=lambda C: (path[C].merit, -abs(math.log(C / middle))))
 
 
-def score_fold(
-    data: Dataset, settings: Settings, grid: Sequence[float], fold: Fold, n_threads: int
-) -> FoldResult:
-    """Walk up the grid on one fold's training side, each fit starting from the last."""
-    n_outputs = 1 if data.classes is None else len(data.classes)
-    values = np.full((len(grid), len(fold.test), n_outputs), _RULED_OUT)
-    nothing_learnt = FoldResult(values, np.zeros(len(fold.test), bool))
-    if not len(fold.train):
-        return nothing_learnt
-    y = data.y[fold.train]
-    learnt = np.zeros(1, np.intp) if data.classes is None else np.unique(y)
-    if data.classes is not None and len(learnt) == 1:
-        values[:, :, learnt] = 0
-        return FoldResult(values, np.ones(len(fold.test), bool))
-
-    try:
-        _, X, X_test = data.patterns(*fold, n_threads=n_threads)
-    except InputError:  # The fold's few pages share no term.
-        return nothing_learnt
-    estimator = settings.estimator(data, warm_start=True, tol=_FOLD_TOL, n_jobs=n_threads)
-    for step, C in enumerate(grid):
-        estimator.set_params(C=C).fit(X, y)
-        found = Machine.from_estimator(estimator, X.dtype).values(X_test, n_threads)
-        values[step][:, learnt] = found if data.classes is None else for_each_class(found)
-    return FoldResult(values, data.usable(X_test))
+def _middle(grid: Sequence[float]) -> float:
+    return grid[(len(grid) - 1) // 2]
 
 
-def _cross_validate(
-    data: Dataset, settings: Settings, grid: Sequence[float], splits: Splits, advance: Any
-) -> FoldResult:
-    """Return the held-out values of the rows `splits.tested`."""
-    from sklearn.exceptions import ConvergenceWarning
+def _choose_templates(
+    data: PageDataset, settings: Settings, C: float, splits: Splits, without: Trial
+) -> tuple[Dataset, Trial]:
+    """Let the folds say whether terms that are on most pages of a site should be kept after all.
 
-    n_threads = count_threads(settings.n_jobs)
-    side_by_side = max(1, min(n_threads, len(splits.folds), _FOLD_BYTES // max(data.nbytes, 1)))
-
-    def run(fold: Fold) -> FoldResult:
-        result = score_fold(data, settings, grid, fold, n_threads // side_by_side)
-        advance()
-        return result
-
-    # A C that does not converge is scored as it stands. The fit that is kept still warns.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        results = map_threads(run, splits.folds, side_by_side)
-    values = np.concatenate([result.values for result in results], axis=1)
-    return FoldResult(values, np.concatenate([result.usable for result in results]))
+    They are usually the site's template, but "add to cart" is on every page of every shop.
+    """
+    if not large_sites(data.sites):
+        return data, without
+    options = replace(data.counts.options, drop_templates=False)
+    whole = replace(data, counts=replace(data.counts, options=options))
+    trial = cross_validate(whole, settings, [C], splits)[C]
+    margin = 0 if splits.by_site else _TEMPLATE_FLATTERY
+    return (whole, trial) if trial.scores.merit > without.scores.merit + margin else (data, without)
 
 
-def _answers(data: Dataset, values: NDArray[np.float64], usable: NDArray[np.bool_]) -> NDArray[Any]:
+def _calibrate(data: Dataset, splits: Splits, trial: Trial) -> tuple[float | None, HeldOut | None]:
+    """Return the sharpness that suits the held-out answers, and those answers."""
+    rows, usable = splits.tested, trial.predicted != UNUSABLE
     if data.classes is None:
-        return values[:, 0]
-    return np.where(usable, values.argmax(axis=1), UNUSABLE)
+        return None, HeldOut(rows, trial.predicted, None)
+    if not usable.any():
+        return None, None
+    sharpness = fit_sharpness(trial.values[usable], (trial.predicted == data.y[rows])[usable])
+    confidence = probabilities(trial.values, sharpness).max(axis=1)
+    return sharpness, HeldOut(rows, trial.predicted, confidence)
