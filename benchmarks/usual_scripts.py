@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-GRID = [0.1, 0.3, 1, 3, 10]
+GRID = [0.3, 1, 3, 10]
 
 
 def text_of(html: bytes) -> str:

@@ -43,7 +43,7 @@ def test_a_machine_takes_on_the_differences_between_offsets(offsets):
 
 
 def test_a_phrase_on_every_page_of_every_shop_is_kept_and_a_sites_name_is_not(make_pages):
-    on_topic = train(load_dataset(make_pages(sites=5)))
+    on_topic = train(load_dataset(make_pages(each=20)))
     assert "text:brandaa" not in on_topic.model.weighting.names()
 
     pages = make_pages(sites=10, topics=["food"])

@@ -94,7 +94,7 @@ def _width(text: str) -> int:
 def print_scores(scores: "Scores") -> None:
     rows = []
     for name, value in scores.values.items():
-        form = {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(name, ".5g")
+        form = {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(name, ".6g")
         low, high = scores.intervals[name]
         interval = f"{low:{form}} to {high:{form}}"
         rows.append((_TITLES[name], f"{value:{form}}", interval, f"{scores.baseline[name]:{form}}"))
