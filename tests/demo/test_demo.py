@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from webclf import read_pages
+from webclf import Page, PageVectorizer, read_pages
 from webclf.demo import run as demo
 from webclf.demo.site import SECTIONS, build_site
 from webclf.errors import InputError
@@ -17,16 +17,19 @@ def site():
 
 def test_no_url_or_qualified_name_gives_the_label_away(site):
     assert len(site) > 800
-    labels = "|".join(SECTIONS)
-    for path, body in site.items():
-        assert re.fullmatch(r"/\d/(\d+\.html)?", path)
-        assert not re.search(rf"\b({labels})\.\w".encode(), body)
+    qualified = re.compile(rf"\b({'|'.join(SECTIONS)})\.\w".encode())
+    assert not any(map(qualified.search, site.values()))
+    twins = [Page(b"<p>same text", f"http://127.0.0.1{path}") for path in SECTIONS.values()]
+    patterns = PageVectorizer(min_df=1).fit_transform(twins).toarray()
+    assert patterns.any()
+    assert (patterns == patterns[0]).all()
 
 
 def test_the_demo_runs_again_in_its_folder_even_if_its_port_is_taken(site, tmp_path, monkeypatch):
-    small = {path: body for path, body in site.items() if re.fullmatch(r"/\d/\d\.html", path)}
-    contents = "".join(f"<a href={i}.html>entry</a> " for i in range(10)).encode()
-    small |= dict.fromkeys(SECTIONS.values(), contents)
+    small = dict(site)
+    for directory in SECTIONS.values():
+        entries = [path for path in site if path.startswith(directory)][:10]
+        small[directory] = "".join(f"<a href={path}>entry</a> " for path in entries).encode()
     monkeypatch.setattr(demo, "build_site", lambda: small)
     monkeypatch.setattr(demo, "_PLAN", Plan(solvers=["dcd"], grid=[1.0], repeats=1))
     monkeypatch.setattr("webclf.experiment.sweep.save_plots", lambda fits, folder: {})

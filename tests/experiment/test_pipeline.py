@@ -11,9 +11,9 @@ def site(make_pages):
     """Two directories of one host, a label for each."""
     served = {}
     for label in ("fruit", "tools"):
-        bodies = [page.body for page in make_pages(n=45) if page.label == label]
+        bodies = [page.body for page in make_pages(n=150) if page.label == label]
         served |= {f"/{label}/{i}": body for i, body in enumerate(bodies)}
-        served[f"/{label}/"] = "".join(f"<a href={i}>next</a> " for i in range(15)).encode()
+        served[f"/{label}/"] = "".join(f"<a href={i}>next</a> " for i in range(50)).encode()
     with serve(served) as port:
         yield f"http://127.0.0.1:{port}"
 
@@ -39,10 +39,10 @@ def run(webclf, tmp_path):
 def test_run_goes_on_past_a_failed_seed_and_lists_it(run, site, dead, tmp_path, make_pages):
     done = run(f"url,label\n{site}/fruit/,fruit\n{site}/tools/,tools\n{dead}/,tools\n")
     assert dead in done.stderr
-    assert "32 pages" in done.stdout
+    assert "102 pages" in done.stdout
     for name in ("pages.db", "results.csv", "time-vs-c.png", "report.html"):
         assert (tmp_path / "out" / name).stat().st_size
-    fresh = [page for page in make_pages(n=90)[45:] if page.label != "birds"]
+    fresh = [page for page in make_pages(n=300)[150:] if page.label != "birds"]
     model = load(tmp_path / "out" / "model.webclf")
     predicted = model.predict([Page(page.body) for page in fresh])
     assert sum(predicted == [page.label for page in fresh]) >= 0.75 * len(fresh)
@@ -52,7 +52,7 @@ def test_pages_are_kept_when_only_one_label_could_be_fetched(run, site, dead, tm
     done = run(f"url,label\n{site}/fruit/,fruit\n{dead}/,tools\n", code=1)
     assert dead in done.stderr
     assert "at least two labels" in done.stderr.splitlines()[-1]
-    assert len(list(read_pages(tmp_path / "out" / "pages.db"))) == 16
+    assert len(list(read_pages(tmp_path / "out" / "pages.db"))) == 51
 
 
 @pytest.mark.parametrize(

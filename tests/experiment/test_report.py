@@ -38,6 +38,7 @@ def test_the_report_loads_alone_in_a_browser_and_hostile_text_stays_text(study, 
         assert page.locator("script, b, a").count() == 0
         assert sorted(page.locator(".terms h3").all_inner_texts()) == sorted(hostile_labels)
         assert "/<b>bold</b>" in page.locator(".mistakes").inner_text()
+        assert "<script>alert(3)</script>" in page.locator(".mistakes").inner_text()
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width

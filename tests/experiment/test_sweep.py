@@ -72,7 +72,7 @@ def test_a_fit_out_of_time_is_kept_unrepeated_and_redone_with_more(make_pages, t
     assert row["converged"] == "False"
     assert float(row["duality_gap"]) > 1e-3
     assert result.answer == "Use C = 100"
-    assert result.findings == ["Pegasos did not converge at any C."]
+    assert result.findings[0].startswith("Pegasos did not converge at C = 100 (gap ")
 
     sweep(make_pages(), tmp_path, max_time=1e-4, **options)
     assert saved_rows(tmp_path) == [row]

@@ -16,7 +16,7 @@ from webclf.sources.seeds import Seed, read_seeds
 SEEDS = "demo-seeds.csv"
 
 # Pegasos uses all of its budget at the larger values of C, so this sets the demo's length.
-_PLAN = Plan(max_time=1.5)
+_PLAN = Plan(max_time=2)
 
 
 def run_demo(folder: Path, note: Callable[[str], None]) -> Run:

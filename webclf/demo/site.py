@@ -14,18 +14,20 @@ from webclf.page import UTF8_HTML
 
 HOST = "127.0.0.1"
 
-# Each subpackage is a label. Its directory is a bare number, which gives the classifier no hint.
+# Each subpackage is a label. Its directory is only hyphens: a word or a number there would be a
+# feature that gives the label away.
 SECTIONS = {
-    label: f"/{number}/"
+    label: f"/{'-' * number}/"
     for number, label in enumerate(
-        ("integrate", "interpolate", "linalg", "ndimage", "optimize", "signal", "special", "stats")
+        ("integrate", "interpolate", "linalg", "ndimage", "optimize", "signal", "special", "stats"),
+        start=1,
     )
 }
 
 _SHORTEST_TEXT = 200
 # Examples import the subpackage, and cross-references are qualified by it: both name the label.
 _EXAMPLES = re.compile(r"^Examples\n-+\n.*", re.MULTILINE | re.DOTALL)
-_QUALIFIER = re.compile(rf"\bscipy(\.\w+)?\b\.?|\b({'|'.join(SECTIONS)})\.(?=\w)")
+_QUALIFIER = re.compile(rf"\bscipy(\.\w+)?\b\.?|\b({'|'.join(SECTIONS)})[._](?=\w)")
 _HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}$", re.MULTILINE)
 
 
@@ -62,10 +64,11 @@ def _render_page(title: str, content: str) -> bytes:
 
 def build_site() -> dict[str, bytes]:
     """Return each page by its path: for each section, a list of contents and its entries."""
-    pages = {}
+    pages: dict[str, bytes] = {}
     for label, directory in SECTIONS.items():
         links = []
-        for number, (name, text) in enumerate(_docstrings(label).items()):
+        for name, text in _docstrings(label).items():
+            number = len(pages)
             pages[f"{directory}{number}.html"] = _render_page(name, _render_text(text))
             links.append(f'<li><a href="{number}.html">{escape(name)}</a></li>')
         pages[directory] = _render_page("Contents", f"<ul>{''.join(links)}</ul>")

@@ -36,9 +36,11 @@ def as_row(fit: Fit) -> dict[str, Any]:
 
 def _write(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
-        cells = ([None if value != value else value for value in row.values()] for row in rows)
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        # NaN, which alone differs from itself, becomes an empty cell.
+        cells = ([cell if cell == cell else None for cell in map(row.get, header)] for row in rows)
         with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
-            write_sheet(stream, list(rows[0]), cells)
+            write_sheet(stream, header, cells)
 
 
 def _number(path: Path, row: Row, column: str, default: float | None = math.nan) -> float:
@@ -55,7 +57,7 @@ def _number(path: Path, row: Row, column: str, default: float | None = math.nan)
         raise InputError(
             f"{path}, line {row.line}: {column} must be {kind} such as 0.5, not {cell[:40]!r}."
         )
-    return value
+    return int(value) if cell.isdecimal() and default is not None else value
 
 
 def _key(path: Path, row: Row) -> tuple[Method, float, int]:
@@ -75,6 +77,7 @@ def _read_fits(path: Path, warm: bool, histories: Mapping[Any, Any]) -> list[Fit
                 f"{path}, line {row.line}: converged must be True or False, not {converged[:40]!r}."
             )
         key = _key(path, row)
+        figures: dict[str, Any] = {name: _number(path, row, name) for name in _FIGURES}
         fits.append(
             Fit(
                 *key,
@@ -83,7 +86,7 @@ def _read_fits(path: Path, warm: bool, histories: Mapping[Any, Any]) -> list[Fit
                 scores={name: _number(path, row, name) for name in METRICS if name in row.cells},
                 warm=warm,
                 history=histories.get(key, []),
-                **{name: _number(path, row, name) for name in _FIGURES},
+                **figures,
             )
         )
     return fits

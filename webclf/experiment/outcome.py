@@ -51,13 +51,13 @@ class SweepResult:
     def reason(self) -> str:
         tried = len(self.training.path)
         if tried > 1:
-            choice = f"This C did best of {tried} in cross-validation."
+            choice = f"Of {tried} values of C, none did better in cross-validation."
         else:
             choice = "It is the only C tried." if tried else "No C could be cross-validated."
         times = [(m.title, format_seconds(p.median("seconds"))) for m, p in self.ranking]
         if not times:
             return f"{choice} No solver converged there within its budget."
-        others = "".join(f"; {title} takes {seconds}" for title, seconds in times[1:])
+        others = "".join(f"; {title} takes {seconds}" for title, seconds in times[1:3])
         return f"{choice} {times[0][0]} solves it in {times[0][1]}{others}."
 
     @property
@@ -81,10 +81,16 @@ class SweepResult:
         return render_template("notebook.html.jinja", result=self, plot=plot, table=table)
 
 
+def _shortfall(point: Point) -> str:
+    gaps = point.values("duality_gap")
+    return f"{point.C:g}" + (f" (gap {round(100 * max(gaps), 2):g}%)" if gaps else "")
+
+
 def _growth(method: Method, points: Sequence[Point]) -> str:
     solved = [point for point in points if point.converged]
+    unsolved = ", ".join(map(_shortfall, (point for point in points if not point.converged)))
     if not solved:
-        return f"{method.title} did not converge at any C."
+        return f"{method.title} did not converge at C = {unsolved}."
 
     def timing(point: Point) -> str:
         return f"{format_seconds(point.median('seconds'))} at C = {point.C:g}"
@@ -93,7 +99,6 @@ def _growth(method: Method, points: Sequence[Point]) -> str:
     sentence = f"{method.title} takes {timing(first)}"
     if last is not first:
         ratio = last.median("seconds") / first.median("seconds")
-        shown = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
+        shown = format(ratio, ",.0f" if ratio >= 10 else ".1f" if ratio >= 0.95 else ".2g")
         sentence += f" and {timing(last)}, {shown} times as long"
-    unsolved = ", ".join(f"{point.C:g}" for point in points if not point.converged)
     return sentence + (f". It did not converge at C = {unsolved}." if unsolved else ".")

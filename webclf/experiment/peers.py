@@ -68,18 +68,21 @@ def serve_trial() -> None:
     # The peers work in float64. Converting here keeps that out of their time.
     split = replace(split, X=split.X.astype(np.float64), X_test=split.X_test.astype(np.float64))
     ladder = _ladder(trial.method.solver, problem, split)
-    missing = dict.fromkeys(("objective", "duality_gap", "iterations", "support_vectors"), math.nan)
+    clone(ladder[0]).fit(split.X[[0, 0]], [-1, 1])  # The first call in a process costs more.
     for repeat in trial.repeats:
         best = Fit(
             trial.method,
             trial.grid[0],
             repeat,
             trial.max_time,
+            objective=math.nan,
+            duality_gap=math.nan,
             converged=False,
             scores=split.scores(None),
+            iterations=math.nan,
+            support_vectors=math.nan,
             tol=trial.tol,
             max_time=trial.max_time,
-            **missing,
         )
         for peer in ladder:
             _answer(replace(best, seconds=trial.max_time))

@@ -69,7 +69,7 @@ class Plan:
 
     def methods(self) -> dict[Method, dict[str, Any]]:
         """Return the methods asked for, or else each solver that can take the problem."""
-        unfit = {}
+        unfit: dict[str, str] = {}
         if self.settings.kernel_name != "linear":
             unfit |= dict.fromkeys(("dcd", "liblinear", "sgd"), "is linear and takes no kernel")
         if "squared" in (self.settings.loss or ""):

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import isnan
+from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ _MUTED = "#666666"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 3)))
 
 THEME: dict[Any, Any] = {
+    "axes.axisbelow": True,
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -39,8 +40,13 @@ THEME: dict[Any, Any] = {
     "grid.color": "#e4e4e4",
     "legend.fontsize": 9.5,
     "legend.frameon": False,
-    "text.parse_math": False,  # A dollar sign in a name stays a dollar sign.
 }
+
+
+class _Plot(Figure):
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """A notebook shows other figures only once pyplot has been used."""
+        return render(self, "png"), {"width": round(100 * self.get_figwidth())}
 
 
 def _styles(methods: Iterable[Method]) -> dict[Method, dict[str, Any]]:
@@ -48,6 +54,8 @@ def _styles(methods: Iterable[Method]) -> dict[Method, dict[str, Any]]:
     for method in methods:
         earlier = sum(other.solver == method.solver for other in styles)
         styles[method] = {
+            # The first drawn is the largest, so that it still shows where solvers agree.
+            "markersize": 9 if method.solver == "smo" else 6,
             **STYLES.get(method.solver, {"color": _MUTED, "marker": "X"}),
             "linestyle": DASHES[earlier % len(DASHES)],
             "label": method.title,
@@ -60,7 +68,7 @@ def _plain(value: float, _position: int) -> str:
 
 
 def _new_axes(title: str, x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(5.4, 4.1)).subplots()
+    axes = _Plot(figsize=(5.4, 4.1)).subplots()
     axes.set(title=title, xlabel=x_label, ylabel=y_label, xscale="log")
     return axes
 
@@ -77,8 +85,19 @@ def _finish(axes: Axes) -> Figure:
     assert isinstance(figure, Figure)
     entries = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     widest = max(map(len, entries))
-    columns = 4 if widest < 9 else 3 if widest < 16 else 2 if widest < 29 else 1
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    columns = 4 if widest < 12 else 3 if widest < 16 else 2 if widest < 27 else 1
+    if len(entries) == columns + 1:  # Two even rows, not one entry left alone.
+        columns = -(-len(entries) // 2)
+    handle_length = 3.6 if columns < 3 else 2  # Variants differ only in their dashes.
+    legend = figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=columns,
+        handlelength=handle_length,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # A dollar sign in a name stays a dollar sign.
     figure.set_figheight(3.8 + 0.22 * -(-len(entries) // columns))
     return figure
 
@@ -89,12 +108,17 @@ def _draw_line(axes: Axes, points: Sequence[Point], name: str, style: Mapping[st
     if not points:
         return
     x = [point.C for point in points]
-    axes.plot(x, [point.median(name) for point in points], markersize=6.5, **style)
+    axes.plot(x, [point.median(name) for point in points], **style)
     lows, highs = ([end(point.values(name)) for point in points] for end in (min, max))
     axes.vlines(x, lows, highs, color=style["color"], linewidth=1.2)
     if unfinished := [point for point in points if not point.converged]:
-        hollow = {**style, "linestyle": "none", "markerfacecolor": "white", "label": None}
-        hollow |= {"markersize": 8, "markeredgewidth": 1.5, "zorder": 3}
+        hollow: dict[str, Any] = {
+            **style,
+            "linestyle": "none",
+            "markerfacecolor": "white",
+            "label": None,
+        }
+        hollow |= {"markersize": style["markersize"] + 1, "markeredgewidth": 1.5, "zorder": 3}
         axes.plot([p.C for p in unfinished], [p.median(name) for p in unfinished], **hollow)
 
 
@@ -109,7 +133,9 @@ def _against_c(fits: Sequence[Fit], name: str, title: str, y_label: str) -> Axes
 
 
 def _mark_budget(axes: Axes, fits: Sequence[Fit]) -> None:
-    for budget in {fit.max_time for fit in fits if not fit.converged and fit.max_time > 0}:
+    for budget in {
+        fit.max_time for fit in fits if fit.max_time > 0 and not (fit.converged or fit.warm)
+    }:
         axes.axhline(budget, color=_MUTED, linestyle=":", linewidth=1, label="time budget")
 
 
@@ -124,7 +150,7 @@ def time_against_c(fits: Sequence[Fit]) -> Figure:
 
 def score_against_c(fits: Sequence[Fit]) -> Figure | None:
     metric = next(iter(fits[0].scores), None)
-    if metric is None or all(isnan(fit.scores[metric]) for fit in fits):
+    if metric is None or all(isnan(fit.scores.get(metric, nan)) for fit in fits):
         return None
     axes = _against_c(fits, metric, "Score on held-out data", METRICS[metric])
     if metric == "accuracy":

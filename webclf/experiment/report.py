@@ -1,6 +1,7 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import numpy as np
 from webclf.experiment.markup import render_template
 from webclf.experiment.outcome import SweepResult
 from webclf.experiment.results import tabulate
+from webclf.features.fields import read_fields
 from webclf.files import replacing
 from webclf.model.explanation import top_terms
 from webclf.model.metrics import Scores
+from webclf.model.training import Mistake
+from webclf.page import Page
 
 # A matrix of more labels than this cannot be read, and grows with their square.
 MAX_LABELS = 30
@@ -28,9 +32,19 @@ def _confusion(scores: Scores | None) -> list[dict[str, Any]]:
     return [scores.per_class[k] | {"counts": scores.confusion[k, shown].tolist()} for k in shown]
 
 
-def write_report(result: SweepResult, plots: Mapping[str, bytes], path: Path) -> None:
+def _titles(mistakes: Sequence[Mistake], pages: Iterable[Page]) -> dict[str, str]:
+    """Training keeps no text, so the few titles that are shown are read again."""
+    names = {mistake.name for mistake in mistakes}
+    found = (page for page in pages if page.name in names)
+    return {page.name: read_fields(page).title for page in islice(found, len(names))}
+
+
+def write_report(
+    result: SweepResult, plots: Mapping[str, bytes], pages: Iterable[Page], path: Path
+) -> None:
     """Write the report around `plots`, which holds SVG images by name."""
     training = result.training
+    mistakes = training.mistakes(MAX_MISTAKES)
     page = render_template(
         "report.html.jinja",
         result=result,
@@ -41,7 +55,9 @@ def write_report(result: SweepResult, plots: Mapping[str, bytes], path: Path) ->
         table=tabulate(result.fits),
         confusion=_confusion(training.scores),
         terms=top_terms(training.model, TERMS_PER_LABEL),
-        mistakes=training.mistakes(MAX_MISTAKES),
+        mistakes=mistakes,
+        titles=_titles(mistakes, pages),
+        several_sites=result.data.get("Sites", "1") != "1",
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import isnan
+from math import isnan, nan
 from statistics import median
 
 OWN_SOLVERS = {"smo": "SMO", "dcd": "DCD", "pegasos": "Pegasos"}
@@ -81,11 +81,11 @@ class Point:
 
     def values(self, name: str) -> list[float]:
         """Return a score or a numeric field from each repeat that has it."""
-        found = (fit.scores[name] if name in METRICS else getattr(fit, name) for fit in self.fits)
+        found = (getattr(fit, name, fit.scores.get(name, nan)) for fit in self.fits)
         return [value for value in found if not isnan(value)]
 
     def median(self, name: str) -> float:
-        return median(self.values(name) or [float("nan")])
+        return median(self.values(name) or [nan])
 
 
 def summarise(fits: Iterable[Fit], warm: bool = False) -> dict[Method, list[Point]]:
@@ -109,7 +109,7 @@ def format_seconds(seconds: float) -> str:
 
 
 def format_score(metric: str, value: float) -> str:
-    return _shown(value, {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(metric, ".4g"))
+    return _shown(value, {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(metric, ".5g"))
 
 
 def _shown(value: float, style: str) -> str:
@@ -119,12 +119,12 @@ def _shown(value: float, style: str) -> str:
 def tabulate(fits: Sequence[Fit]) -> tuple[list[str], list[list[str]]]:
     """Return the header and rows of the summary table: medians over the cold repeats."""
     metrics = list(fits[0].scores)[:2]
-    header = ["Solver", "C", "Time", "Converged", "Gap", "Objective", "Iterations"]
+    header = ["Solver", "C", "Seconds", "Converged", "Gap", "Objective", "Iterations"]
     rows = [
         [
             method.title,
             f"{point.C:g}",
-            format_seconds(point.median("seconds")),
+            _shown(point.median("seconds"), ".4f"),
             "yes" if point.converged else "no",
             _shown(point.median("duality_gap"), ".1e"),
             _shown(point.median("objective"), ".6g"),

@@ -26,6 +26,8 @@ from webclf.model.training import train
 from webclf.page import Page
 from webclf.progress import progress
 from webclf.remote import map_alone
+from webclf.sources.pages import read_pages
+from webclf.sources.skips import SkipLog
 
 Source = str | os.PathLike[str] | Iterable[Page]
 
@@ -102,8 +104,14 @@ def run_plan(
         training = train(data, plan.settings, _worth_validating(fits, plan.settings.grid(data)))
     result = SweepResult(fits, training, _describe(source, data, split), environment, seconds)
     if folder is not None:
-        write_report(result, plots, folder / REPORT)
+        write_report(result, plots, _pages_again(source, data), folder / REPORT)
     return result
+
+
+def _pages_again(source: Source, data: Dataset) -> Iterable[Page]:
+    if data.kind == "pages" and isinstance(source, str | os.PathLike):
+        return read_pages(source, SkipLog())
+    return () if isinstance(source, str | os.PathLike) else source
 
 
 def fits_of(split: Split, trial: Trial) -> Iterator[Fit]:
@@ -134,10 +142,11 @@ def _hold_out(data: Dataset, settings: Settings) -> Split:
 
 def _digest(split: Split) -> str:
     digest = hashlib.sha256()
-    for array in (split.X, split.y, split.X_test, split.y_test):
+    arrays: list[Any] = [split.X, split.y, split.X_test, split.y_test]
+    for array in arrays:
         parts = (array.indptr, array.indices, array.data) if sparse.issparse(array) else (array,)
         for part in parts:
-            digest.update(np.ascontiguousarray(part))
+            digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
 
 
@@ -159,6 +168,6 @@ def _describe(source: Source, data: Dataset, split: Split) -> dict[str, str]:
         "Sites": f"{n:,}" if (n := len(set(data.sites) - {None})) else "",
         "Timed fits train on": f"{X.shape[0]:,} {rows} of {X.shape[1]:,} features",
         "Nonzero values": f"{X.nnz if sparse.issparse(X) else np.count_nonzero(X):,}",
-        "Timed fits are scored on": f"{len(split.y_test):,} other {rows}",
+        "And are scored on": f"{len(split.y_test):,} other {rows}",
     }
     return {name: value for name, value in facts.items() if value}
