@@ -18,11 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from webclf.solvers.dcd import Epochs, run_epochs
+from webclf.solvers.dcd import descend
 from webclf.solvers.loss import Problem, classification
 from webclf.solvers.objective import fill_violations, sum_samples
 from webclf.solvers.samples import Samples, inner, squared_norm
-from webclf.solvers.shuffle import generator
 
 Floats = NDArray[np.float64]
 
@@ -149,29 +148,12 @@ def _descend(
     beta = np.clip(ahead, lower, upper)
     violations = np.empty(len(beta))
     fill_violations(problem, beta, outputs, b, violations)
-    active = np.flatnonzero((violations > -_SLACK) | (beta != 0)).astype(np.uint32)
+    costs = K * ((violations > -_SLACK) | (beta != 0))
+    local = problem._replace(cost_up=costs * problem.cost_up, cost_down=costs * problem.cost_down)
 
-    clipped = K * (beta - ahead)
-    scaled, w, s = K * beta, w + samples.combine(clipped), float(clipped.sum())
-    local = problem._replace(cost_up=K * problem.cost_up, cost_down=K * problem.cost_down)
-    random = generator(seed)
-    for _ in range(_EPOCHS):  # One at a time, since b must not take the multiplier's step.
-        before = Epochs(len(active), b, s, np.inf, 0.0, 0, False)
-        after = run_epochs(
-            samples.rows,
-            samples.norms,
-            local,
-            scaled,
-            w,
-            active,
-            random,
-            _RHO,
-            before,
-            np.inf,
-            0.0,
-            1,
-        )
-        s = Epochs(*after).s
+    clipped, scaled = K * (beta - ahead), K * beta
+    w = w + samples.combine(clipped)
+    descend(samples, local, scaled, w, b, clipped.sum(), _RHO, _EPOCHS, seed)
     return np.clip(scaled / K, lower, upper)
 
 

@@ -1,5 +1,6 @@
 """Starting a cluster on this machine, or reaching one that the user started."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,20 +14,28 @@ from webclf.threads import count_threads
 CONNECT_SECONDS = 5
 
 
-def local_cluster(n_workers: int, **options: Any) -> Any:
-    """Start one-thread worker processes that listen on loopback only."""
+def local_cluster(n_workers: int, threads_per_worker: int = 1) -> Any:
+    """Start worker processes that listen on loopback only."""
     from distributed import LocalCluster
 
     return LocalCluster(
         n_workers=n_workers,
-        threads_per_worker=1,
+        threads_per_worker=threads_per_worker,
         host="127.0.0.1",
         dashboard_address=None,
         # Even with no dashboard, the scheduler would claim port 8787 for its status pages.
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.CRITICAL,
-        **options,
     )
+
+
+async def _greet(address: str) -> None:
+    """Dask's own timeout ends at the connection: it would wait for ever on a silent server."""
+    from distributed import Security, comm
+
+    async with asyncio.timeout(CONNECT_SECONDS):
+        security = Security().get_connection_args("client")
+        await (await comm.connect(address, **security)).close()
 
 
 @contextmanager
@@ -38,9 +47,10 @@ def connect(address: str) -> Iterator[Any]:
 
     with ExitStack() as stack:
         if address == "local":
-            address = stack.enter_context(local_cluster(count_threads(None)))
+            address = stack.enter_context(local_cluster(count_threads(None))).scheduler_address
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            asyncio.run(_greet(address))
+            client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {address}. Give `local`, or the address that "

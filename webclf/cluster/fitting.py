@@ -1,18 +1,22 @@
 """Driving the rounds. The client sees only a few numbers of each until the model is done."""
 
-from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from webclf.cluster import cocoa
+from webclf.cluster.pages import Patterns
 from webclf.cluster.reading import homes_of
+from webclf.model.dataset import Dataset, PageDataset
 from webclf.model.machine import Machine
+from webclf.model.settings import Settings
 from webclf.progress import progress
 from webclf.remote import submit_near
 
 MAX_ROUNDS = 3000
+# Settings ask of a data set only what kind it is.
+PAGES = cast(Dataset, PageDataset)
 
 
 class Outcome(NamedTuple):
@@ -26,20 +30,22 @@ class Outcome(NamedTuple):
 class Fitting:
     """One linear model over blocks that stay on the workers. Each `solve` starts from the last."""
 
-    def __init__(
-        self, client: Any, blocks: Sequence[Any], n_classes: int, width: int, seed: int
-    ) -> None:
-        self.client, self.blocks = client, blocks
-        self._seeds = np.random.default_rng(seed)
-        self._duals: list[Any] = [{} for _ in blocks]
+    def __init__(self, client: Any, patterns: Patterns, settings: Settings) -> None:
+        self.client, self.blocks, sizes = client, patterns.blocks, patterns.sizes
+        balanced = settings.parameters(PAGES).get("class_weight") == "balanced"
+        self._weights = sizes.mean() / sizes if balanced else np.ones(len(sizes))
+        self._squared = settings.loss == "squared_hinge"
+        self._seeds = np.random.default_rng(settings.seed)
+        self._duals: list[Any] = [None] * len(self.blocks)
         self._hub = min(client.nthreads(), default=None)
-        self._tracks = self._at_hub("start", _start, n_classes, width)
+        self._tracks = self._at_hub("start", _start, len(sizes), patterns.width)
 
     def _at_hub(self, name: str, function: Any, *arguments: Any) -> Any:
         return submit_near(self.client, self._hub, name, function, *arguments)
 
-    def solve(self, job: cocoa.Job) -> Outcome:
-        """Run rounds until every class's gap is within `job.tol`, or for MAX_ROUNDS."""
+    def solve(self, C: float, tol: float) -> Outcome:
+        """Run rounds until every class's gap is within `tol`, or for MAX_ROUNDS."""
+        job = cocoa.Job(C * self._weights, self._squared, len(self.blocks), tol)
         self._tracks = self._at_hub("reopen", cocoa.reopen, self._tracks)
         outcome = Outcome(np.inf, 1.0, 0, 0)
         with progress("Rounds") as advance:

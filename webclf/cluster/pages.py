@@ -1,12 +1,15 @@
 """Labelled pages that stay on the workers, and the patterns that are made of them there."""
 
+import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from webclf.cluster import templates
 from webclf.cluster.cocoa import Block
 from webclf.cluster.holdout import Holdout
 from webclf.cluster.reading import add_up, count_worker_threads, map_beside, partitions_for
@@ -31,6 +34,7 @@ class Patterns(NamedTuple):
     sizes: NDArray[np.intp]
     """The rows of each class."""
     width: int
+    has_templates: bool
 
 
 @dataclass(frozen=True)
@@ -84,22 +88,35 @@ class SpreadPages:
     def map(self, name: str, function: Any, *shared: Any) -> list[Any]:
         return map_beside(self.client, name, function, self.shards, *shared)
 
-    def patterns(self, holdout: Holdout | None = None) -> Patterns:
-        """Fit the vocabulary and IDF to the pages that are not held out, and weight those pages."""
+    def patterns(self, holdout: Holdout | None = None, keep_templates: bool = False) -> Patterns:
+        """Fit the vocabulary and its weights to the pages not held out, and weight those pages."""
         client, held = self.client, np.zeros(0, np.uint64)
         if holdout:
             held = add_up(client, np.union1d, self.map("held", _held_marks, self.coding, holdout))
-        parts = self.map("frequencies", _frequencies, self.coding, held)
-        total = add_up(client, operator.add, parts)
-        weighting = submit_near(client, None, "weighting", Weighting.from_frequencies, total)
-        del parts, total  # Dask frees what no future names.
-        width = submit_near(client, None, "width", operator.attrgetter("n_features"), weighting)
-        blocks = self.map("block", _block, self.coding, held, weighting)
-        sizes = client.gather(
-            [submit_near(client, None, "sizes", _sizes, b, self.coding) for b in blocks]
+        sizes, sites = zip(
+            *client.gather(self.map("sizes", _sizes, self.coding, held)), strict=True
         )
-        blocks = [block for block, size in zip(blocks, sizes, strict=True) if size.any()]
-        return Patterns(weighting, blocks, sum(sizes), width.result())
+        shards = [shard for shard, size in zip(self.shards, sizes, strict=True) if size.any()]
+        if not shards:
+            raise InputError("Every page is held out, or is a copy of one that is.")
+        training = replace(self, shards=shards)
+        find_templates = not keep_templates and len(set().union(*sites)) > 1
+        n_groups = math.ceil(np.sum(sizes) / templates.PAGES_PER_GROUP) if find_templates else 0
+        fitted = training._fit_weighting(held, n_groups)
+        weighting = submit_near(client, None, "weighting", operator.itemgetter(0), fitted)
+        width, has_templates = submit_near(client, None, "width", _describe, fitted).result()
+        blocks = training.map("block", _block, self.coding, held, weighting)
+        client.gather(map_beside(client, "wait", bool, blocks))
+        return Patterns(weighting, blocks, sum(sizes), width, has_templates)
+
+    def _fit_weighting(self, held: Any, n_groups: int) -> Any:
+        client, template_pages = self.client, None
+        total = add_up(client, operator.add, self.map("sum", _frequencies, self.coding, held))
+        if n_groups:
+            keys = submit_near(client, None, "keys", templates.repeated_keys, total)
+            dealt = self.map("deal", _deal, self.coding, held, keys, n_groups)
+            template_pages = templates.count_in_groups(client, dealt, n_groups)
+        return submit_near(client, None, "fit", _weighting, total, template_pages)
 
     def notes(self) -> list[str]:
         left_out = {"label": self.census.n_unlabelled, "text": self.census.n_unusable}
@@ -130,10 +147,25 @@ def _training_rows(shard: Shard, held: Marks) -> NDArray[np.bool_]:
     return ~np.isin(shard.counts.fingerprints, held)
 
 
-def _frequencies(shard: Shard, coding: Coding, held: Marks) -> Frequencies:
+def _frequencies(shard: Shard, coding: Coding, held: Marks, by_site: bool = False) -> Frequencies:
     rows = _training_rows(shard, held)
     sites, y = shard.sites[rows].tolist(), shard.codes(coding.code_of)[rows].tolist()
-    return Frequencies.of(shard.counts[rows], sites, y)
+    return Frequencies.of(shard.counts[rows], sites, y, set(sites) if by_site else set())
+
+
+def _deal(shard: Shard, coding: Coding, held: Marks, keys: Any, n_groups: int) -> Any:
+    return templates.deal(_frequencies(shard, coding, held, by_site=True), keys, n_groups)
+
+
+def _weighting(total: Frequencies, of_repeated: Any) -> tuple[Weighting, bool]:
+    template_pages = np.zeros_like(total.pages)
+    if of_repeated is not None:
+        template_pages[total.pages > 1] = of_repeated
+    return Weighting.from_frequencies(total, template_pages), bool(template_pages.any())
+
+
+def _describe(fitted: tuple[Weighting, bool]) -> tuple[int, bool]:
+    return fitted[0].n_features, fitted[1]
 
 
 def _block(shard: Shard, coding: Coding, held: Marks, weighting: Weighting) -> Block:
@@ -141,5 +173,8 @@ def _block(shard: Shard, coding: Coding, held: Marks, weighting: Weighting) -> B
     return Block.of(weighting.transform(shard.counts[rows], 1), shard.codes(coding.code_of)[rows])
 
 
-def _sizes(block: Block, coding: Coding) -> NDArray[np.intp]:
-    return np.bincount(block.y, minlength=len(coding.classes))
+def _sizes(shard: Shard, coding: Coding, held: Marks) -> tuple[NDArray[np.intp], set[str | None]]:
+    """Return the training rows of each class, and up to two of their sites."""
+    rows = _training_rows(shard, held)
+    sizes = np.bincount(shard.codes(coding.code_of)[rows], minlength=len(coding.classes))
+    return sizes, set(islice(set(shard.sites[rows]), 2))
