@@ -1,0 +1,135 @@
+"""What each group of features and each step of training adds, on the tuning parts alone."""
+
+import argparse
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from benchmarks.accuracy_data import templated_posts, tuning_pages
+from benchmarks.common import publish
+from webclf.features.fields import read_fields
+from webclf.features.options import FIELD_NAMES, FeatureOptions
+from webclf.features.weighting import Weighting
+from webclf.model.dataset import load_pages
+from webclf.model.metrics import UNUSABLE, score
+from webclf.model.settings import Settings
+from webclf.model.splits import make_splits
+from webclf.model.validation import score_with_offsets
+from webclf.page import Page
+
+GROUPS = {
+    "text": ("text", "lead"),
+    "title and headings": ("title", "heading", "title_shape"),
+    "anchors and links": ("anchor", "navigation", "link", "link_kind"),
+    "URL": ("url", "url_place", "url_shape"),
+    "metadata": ("description", "metadata"),
+    "markup and sizes": ("tag", "class", "size"),
+}
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Variant:
+    features: FeatureOptions = field(default_factory=FeatureOptions)
+    class_aware: bool = True
+    offsets: bool = True
+    balanced: bool = True
+    encoder_weight: float = 0
+
+
+def without(fields: tuple[str, ...]) -> Variant:
+    return Variant(FeatureOptions(tuple(name for name in FIELD_NAMES if name not in fields)))
+
+
+VARIANTS = {
+    "everything": Variant(),
+    **{f"without {group}": without(fields) for group, fields in GROUPS.items()},
+    "the `text` field alone": Variant(FeatureOptions(("text",))),
+    "single words only": Variant(FeatureOptions(ngrams=1)),
+    "templates kept": Variant(FeatureOptions(drop_templates=False)),
+    "plain IDF": Variant(class_aware=False),
+    "no class offsets": Variant(offsets=False),
+    "no class weights": Variant(balanced=False),
+}
+
+
+def embed(pages: list[Page]) -> Any:
+    """Return a unit vector for the first 128 tokens of each page's title and text."""
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession, SessionOptions
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+    tokenizer.enable_truncation(128)
+    tokenizer.no_padding()
+    threads = SessionOptions()
+    threads.intra_op_num_threads = 1  # Inputs this short gain little from more.
+    session = InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"), threads)
+    vectors = []
+    for title, text in map(read_fields, pages):
+        # Long lines come first, or the menus would use up the tokens.
+        lines = sorted(text.splitlines(), key=lambda line: len(line) < 60)
+        ids = np.array([tokenizer.encode(" ".join([title, *lines])[:1000]).ids])
+        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        vectors.append(session.run(None, feed)[0][0].mean(axis=0))
+    return sparse.csr_matrix(normalize(vectors - np.mean(vectors, axis=0)), dtype=np.float32)
+
+
+def measure(pages: list[Page], variant: Variant, vectors: Any) -> str:
+    """Score the folds that `train` would make, at C = 3."""
+    settings = Settings(features=variant.features, balanced=variant.balanced)
+    data = load_pages(pages, settings)
+    row_of = {page.name: row for row, page in enumerate(pages)}
+    splits = make_splits(data)
+    folds = splits.folds
+    values, usable = [], []
+    for train, test in folds:
+        labels = data.y[train].tolist() if variant.class_aware else None
+        weighting = Weighting.fit(data.counts[train], [data.sites[i] for i in train], labels)
+        X = weighting.transform(data.counts)
+        usable.append(data.usable(X)[test])
+        if variant.encoder_weight:
+            block = variant.encoder_weight * vectors[[row_of[name] for name in data.names]]
+            X = normalize(sparse.hstack([X, block], format="csr"))
+        estimator = settings.estimator(data, C=3, tol=1e-2).fit(X[train], data.y[train])
+        values.append(estimator.decision_function(X[test]))
+    y, S, known = data.y[splits.tested], np.concatenate(values), np.concatenate(usable)
+    if variant.offsets:
+        fold_of = np.repeat(range(len(folds)), [len(test) for _, test in folds])
+        units = splits.units[splits.tested]
+        scores = score_with_offsets(S, known, y, data.classes, units, fold_of).scores
+    else:
+        scores = score(y, np.where(known, S.argmax(axis=1), UNUSABLE), data.classes)
+    return f"{scores.values['accuracy']:.1%} ({scores.values['macro_f1']:.2f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="two variants only")
+    parser.add_argument(
+        "--encoder",
+        action="store_true",
+        help=f"try {ENCODER} as an extra block; needs onnxruntime, tokenizers<1, huggingface_hub",
+    )
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    corpora = {"WebKB": tuning_pages("webkb"), "WCXB": tuning_pages("wcxb")}
+    variants = dict(list(VARIANTS.items())[: 2 if arguments.quick else None])
+    if arguments.encoder:
+        variants = {f"encoder's weight {w}": Variant(encoder_weight=w) for w in (0, 0.25, 0.5, 1)}
+    else:
+        corpora["templated posts"] = templated_posts()
+    columns = []
+    for pages in corpora.values():
+        vectors = embed(pages) if arguments.encoder else None
+        columns.append([measure(pages, variant, vectors) for variant in variants.values()])
+    name = "accuracy-encoder" if arguments.encoder else "accuracy-ablation"
+    publish(name, ["variant", *corpora], zip(variants, *columns, strict=True))
+
+
+if __name__ == "__main__":
+    main()
