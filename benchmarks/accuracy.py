@@ -71,8 +71,9 @@ def answer(name: str, part: str, pages: list[tuple[Page, str]]) -> dict[str, lis
     }
     texts = [[rivals.text_of(page) for page in side] for side in (train, test)]
     for rival, classify in RIVALS.items():
-        found[rival] = list(classify(texts[0], [page.label for page in train], texts[1]))
-    print(f"{name}, {part}: done", file=sys.stderr)
+        if classify is not rivals.tuned_linear_svc or test[0].content_type == PLAIN_TEXT:
+            found[rival] = list(classify(texts[0], [page.label for page in train], texts[1]))
+    print(name, part, *cells([found]), sep=" | ", file=sys.stderr)
     return found
 
 
@@ -81,6 +82,9 @@ def cells(answers: list[dict[str, list[Any]]]) -> Iterator[object]:
     truth = pooled["label"]
     yield f"{len(truth):,}"
     for tool in ("webclf", *RIVALS):
+        if tool not in pooled:
+            yield ""
+            continue
         f1 = f1_score(truth, pooled[tool], labels=np.unique(truth), average="macro")
         yield f"{np.mean(pooled[tool] == truth):.1%} ({f1:.2f})"
     near_90 = (pooled["confidence"] >= 0.85) & (pooled["confidence"] <= 0.95)

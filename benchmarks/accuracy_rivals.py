@@ -42,16 +42,16 @@ def fast_text(train: list[str], labels: list[str], test: list[str], ngrams: int)
     import fasttext
 
     def words(text: str) -> str:
-        return " ".join(re.findall(r"\w+", text.lower())[:2000])
+        return " ".join(re.findall(r"\w+", text.lower())[:1000])
 
     lines = [f"__label__{label} {words(text)}\n" for text, label in zip(train, labels, strict=True)]
     random.Random(0).shuffle(lines)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
         path.write_text("".join(lines), "utf-8")
-        epochs = max(25, 200_000 // len(lines))
+        epochs = max(25, 150_000 // len(lines))
         model = fasttext.train_supervised(
-            str(path), dim=32, lr=1.0, epoch=epochs, wordNgrams=ngrams, thread=1, verbose=0
+            str(path), dim=24, lr=1.0, epoch=epochs, wordNgrams=ngrams, thread=1, verbose=0
         )
     answers = model.predict([words(text) for text in test])[0]
     return [answer[0].removeprefix("__label__") for answer in answers]

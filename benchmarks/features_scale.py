@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.accuracy_data import corpus
@@ -62,7 +63,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "pages.jsonl")
         for n_pages in (500, 1000) if arguments.quick else (10_000, 100_000):
-            write_pages(arguments.corpus, n_pages, source)
+            # Written by another process, since a child's peak starts from its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_pages, arguments.corpus, n_pages, source).result()
             seconds, peak = measure_training(source)
             per_page = f"{1000 * seconds / n_pages:.2f}"
             rows.append([f"{n_pages:,}", f"{seconds:.1f}", per_page, f"{peak / 1e9:.2f}"])
