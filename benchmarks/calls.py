@@ -86,7 +86,7 @@ def page_calls() -> Iterator[Pair]:
     yield (
         "sweep",
         partial(webclf.sweep, pages, C=(0.1, 1, 10), repeats=1, max_time=2),
-        "SVC, LinearSVC, SGDClassifier",
+        "SVC, LinearSVC, SGD to no set gap",
         partial(usual.time_solvers, bodies, labels),
     )
 

@@ -16,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from functools import partial
@@ -30,6 +29,16 @@ SIZES = (30, 300, 3000)
 
 WEBCLF = [sys.executable, "-m", "webclf"]
 USUAL = [sys.executable, str(Path(__file__).with_name("usual_scripts.py").resolve())]
+# A child's peak memory starts at its parent's, so the parent is kept as small as Python can be.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 STUDY = "-C 0.1,1,10 --repeats 1 --max-time 2"
 
 # Name, webclf's arguments, and what the alternative is. Later jobs read what earlier ones wrote.
@@ -44,7 +53,7 @@ JOBS = (
     ("predict", "predict model.webclf pages", "the same, from joblib"),
     ("predict one", "predict model.webclf page.html", "the same, from joblib"),
     ("explain", "explain model.webclf page.html", "the same, from joblib"),
-    ("sweep", f"sweep pages -o study {STUDY}", "SVC, LinearSVC, SGDClassifier, one plot"),
+    ("sweep", f"sweep pages -o study {STUDY}", "SVC, LinearSVC, SGD to no set gap; one plot"),
     ("plot", "plot study/results.csv", "Matplotlib, one plot"),
     ("run", "run seeds.csv -o run --depth 1 --delay 0 --max-time 1", None),
 )
@@ -66,19 +75,17 @@ def sample_pages(sites: Path, size: int) -> list[tuple[str, Path]]:
 
 def measure(command: list[str]) -> tuple[float, float]:
     """Return a process's seconds and peak megabytes."""
-    with tempfile.TemporaryFile() as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            errors.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read().decode()}")
-    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr.decode()}")
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # wget waits a second whenever it finds a connection closed.
+    disable_nagle_algorithm = True
+
     def log_message(self, *_: object) -> None:
         pass
 
