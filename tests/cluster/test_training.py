@@ -48,17 +48,16 @@ def objective(model, data, settings):
 
 
 @pytest.mark.parametrize(
-    ("partitions", "loss", "max_rounds"), [(1, None, 999), (5, "squared_hinge", 999), (5, None, 8)]
+    ("partitions", "C", "loss", "max_rounds"),
+    [(2, 0.01, None, 99), (4, 0.5, "squared_hinge", 99), (4, 0.5, None, 8)],
 )
 @pytest.mark.filterwarnings("ignore:Stopped after 8 rounds")
-def test_the_certificate_holds(client, source, monkeypatch, partitions, loss, max_rounds):
+def test_the_certificate_holds(client, source, monkeypatch, partitions, C, loss, max_rounds):
     monkeypatch.setattr(fitting, "MAX_ROUNDS", max_rounds)
-    settings = Settings(C=0.5, folds=0, loss=loss)
+    settings = Settings(C=C, folds=0, loss=loss)
     model = train_on_cluster(source, client, settings, partitions).model
     data = load_dataset(source)
-    optimum = (
-        settings.estimator(data, C=0.5, tol=1e-7).fit(data.patterns().train, data.y).objective_
-    )
+    optimum = settings.estimator(data, C=C, tol=1e-7).fit(data.patterns().train, data.y).objective_
 
     found = objective(model, data, settings)
     assert found == pytest.approx(model.info["objective"], rel=1e-9)

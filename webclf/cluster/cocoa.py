@@ -31,7 +31,8 @@ _RHO = 0.05
 _EPOCHS = 2
 # A row that is this far outside the margin sits the round out.
 _SLACK = 0.1
-_FLOAT32_ROUNDING = 2.0**-24
+_STALL = 0.2
+_ROUNDING = 2.0**-24  # Vectors travel as float32.
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,7 @@ class Track:
     apart: float = 0.0
     """A bound on the distance from the order's w to beta's own."""
     mu: float = 0.0
+    stride: float = 1.0
     age: int = 0
     """Rounds since momentum was last dropped."""
     best: Order | None = None
@@ -211,19 +213,31 @@ def _advance(track: Track, u: Floats, sums: Sums) -> Track:
         return separable - squared_norm(u) / 2 - track.mu * s - _RHO * s * s / 2
 
     s = sums.positive - sums.negative
-    fell = lagrangian(sums.separable, u, s) < lagrangian(track.separable, track.u, track.s)
-    age = 1 if fell else track.age + 1
+    gain = lagrangian(sums.separable, u, s) - lagrangian(track.separable, track.u, track.s)
+    age = 1 if gain < -_ROUNDING * sums.length**2 else track.age + 1
     momentum = (age - 1) / (age + 2)
     # Momentum sums each push on s over about 1 / (1 - momentum) rounds. A full step would ring.
-    mu = track.mu + (1 - momentum) * _RHO * s
+    # But while every beta is at a bound, as at a small C, s ignores mu until mu has gone far.
+    stalled = abs(s - track.s) < _STALL * abs(s) and abs(s) > _ROUNDING * sums.positive
+    stride = min(2 * track.stride, 1 / (_RHO * abs(s))) if stalled else track.stride / 2
+    stride = max(stride, 1.0) if s * track.s > 0 else 1.0
+    mu = track.mu + stride * (1 - momentum) * _RHO * s
     w = (u + momentum * (u - track.u)).astype(np.float32)
     b = mu + _RHO * (s + momentum * (s - track.s))
     up = sums.negative / sums.positive if s > 0 else 1.0
     down = sums.positive / sums.negative if s < 0 else 1.0
-    apart = squared_norm(w - u) ** 0.5 + _FLOAT32_ROUNDING * sums.length
+    apart = squared_norm(w - u) ** 0.5 + _ROUNDING * sums.length
     order = Order(w, b, momentum, up, down)
     return replace(
-        track, order=order, u=u, separable=sums.separable, s=s, apart=apart, mu=mu, age=age
+        track,
+        order=order,
+        u=u,
+        separable=sums.separable,
+        s=s,
+        apart=apart,
+        mu=mu,
+        stride=stride,
+        age=age,
     )
 
 

@@ -12,7 +12,7 @@ from webclf.model.dataset import Dataset, PageDataset
 from webclf.model.machine import Machine
 from webclf.model.settings import Settings
 from webclf.progress import progress
-from webclf.remote import submit_near
+from webclf.remote import in_order, submit_near
 
 MAX_ROUNDS = 3000
 # Settings ask of a data set only what kind it is.
@@ -49,13 +49,17 @@ class Fitting:
         self._tracks = self._at_hub("reopen", cocoa.reopen, self._tracks)
         outcome = Outcome(np.inf, 1.0, 0, 0)
         with progress("Rounds") as advance:
-            while outcome.duality_gap > job.tol and outcome.rounds < MAX_ROUNDS:
-                objective, gap, n_bytes = self._round(job)
+            # The next round is on its way meanwhile. If it is not needed, it does nothing.
+            statuses = in_order((self._round(job) for _ in range(MAX_ROUNDS)), ahead=1)
+            for objective, gap, n_bytes in statuses:
                 outcome = Outcome(objective, gap, outcome.rounds + 1, outcome.n_bytes + n_bytes)
                 advance()
+                if gap <= tol:
+                    break
         return outcome
 
-    def _round(self, job: cocoa.Job) -> tuple[float, float, int]:
+    def _round(self, job: cocoa.Job) -> Any:
+        """Submit a round, and return the future of its status."""
         client, reports = self.client, []
         orders = self._at_hub("orders", cocoa.open_orders, self._tracks, job)
         for k, home in enumerate(homes_of(client, self.blocks)):
@@ -66,7 +70,7 @@ class Fitting:
             self._duals[k] = step
             reports.append(submit_near(client, home, "report", itemgetter(1), step))
         self._tracks = self._at_hub("combine", cocoa.combine, self._tracks, *reports)
-        return self._at_hub("status", _status, self._tracks, *reports).result()
+        return self._at_hub("status", _status, self._tracks, *reports)
 
     def machine(self) -> Any:
         """Return the future of the best model so far."""
