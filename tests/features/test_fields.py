@@ -100,7 +100,18 @@ def test_a_page_can_be_cut_off_anywhere():
 
 
 @pytest.mark.parametrize(
-    "opening", ["<div>", "<b>", "<table><td>", "<nav>", "<title>", "<a href=", "<svg>", "&#x;"]
+    "opening",
+    [
+        "<div>",
+        "<b>",
+        "<table><td>",
+        "<nav>",
+        "<title>",
+        "<a href=",
+        "<svg>",
+        "&#x;",
+        "<script><!--</script>",
+    ],
 )
 def test_nesting_has_no_limit(opening):
     """At the largest size allowed, quadratic time would never end."""

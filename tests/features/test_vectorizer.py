@@ -69,6 +69,10 @@ def test_some_terms_of_a_field(field, some):
     assert some <= terms(PAGE, field)
 
 
+def test_the_case_of_markup_does_not_matter():
+    assert terms("<P>a<Img>", "tag") == {"p", "img", "p img"}
+
+
 def test_front_pages_have_one_address():
     urls = ["http://h/ann/", "http://h/ann", "http://h/ann/index.html", "http://h/%61nn/Ann.htm"]
     for url in urls:
@@ -124,7 +128,7 @@ def fragments(body):
         ("<title>Red wine</title><div id=app></div><img src=a><script>run()</script>", False),
         ("<title>Red wine</title><noscript>Enable scripts to see red wine</noscript>", False),
         ("<h1 class=price_tag>Unheard of</h1>", False),
-        ("<title>Red wine</title><frameset><frame src=a></frameset>", True),
+        ("<title>Red wine</title><FRAMESET><FRAME src=a>", True),
         (f"<noscript>{'aged oak ' * 30}</noscript>", True),
         ("oak", True),
     ],

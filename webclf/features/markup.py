@@ -126,22 +126,26 @@ def find_end_tag(source: Bytes, name: int, at: int, end: int) -> int:
 
     In a script, `<!-- <script> </script> -->` hides the inner end tag.
     """
-    comment_end = 0
-    nested = False
+    commented = nested = False
     while True:
-        at = find(source, np.int64(ord("<")), at, end)
-        if at + 2 >= end:
+        stop = find(source, np.int64(ord("<")), at, end)
+        while commented and at < stop:
+            at = find(source, np.int64(ord(">")), at, stop)
+            if at < stop and _dashes(source, at - 2, end):
+                commented = nested = False
+            at += 1
+        if stop + 2 >= end:
             return end
-        if source[at + 1] == ord("/"):
-            if read_name(source, at + 2, min(end, at + 12))[0] == name:
-                if not nested or at >= comment_end:
-                    return at
+        if source[stop + 1] == ord("/"):
+            if read_name(source, stop + 2, min(end, stop + 12))[0] == name:
+                if not nested:
+                    return stop
                 nested = False
-        elif at < comment_end:
-            nested |= read_name(source, at + 1, min(end, at + 12))[0] == _SCRIPT
-        elif name == _SCRIPT and source[at + 1] == ord("!") and _dashes(source, at + 2, end):
-            comment_end, nested = skip_comment(source, at, end), False
-        at += 1
+        elif commented:
+            nested |= read_name(source, stop + 1, min(end, stop + 12))[0] == _SCRIPT
+        elif name == _SCRIPT and source[stop + 1] == ord("!"):
+            commented = _dashes(source, stop + 2, end)
+        at = stop + 1
 
 
 @step

@@ -27,7 +27,7 @@ _UNSPACED_BLOCKS = (
 _FOREIGN = 1
 NEW_LINE = 2
 SYMBOL = 4
-_LITERAL = 8
+_KEEPS_CASE = 8
 
 
 class Words(NamedTuple):
@@ -139,7 +139,7 @@ def _split(
         if zone_of[np.uint64(start)] >= zones.LITERAL and text[np.uint64(start)] > 32:
             while at < len(text) and text[np.uint64(at)] > 32:
                 at += 1
-            end, flag = at, _LITERAL
+            end, flag = at, _KEEPS_CASE * (zone_of[np.uint64(start)] == zones.TITLE_SHAPE)
         elif kind == _LETTER:
             while True:
                 while (
@@ -203,7 +203,7 @@ def _spell(
                 end += 1
             next_folded = end + 1
         code = HASH_START
-        lower = 0 if flags[word] & _LITERAL else 32
+        lower = 0 if flags[word] & _KEEPS_CASE else 32
         for at in range(start, end):
             byte = folded[at] if flags[word] & _FOREIGN else text[np.uint64(at)]
             byte |= lower * (65 <= byte <= 90)

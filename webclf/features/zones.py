@@ -14,7 +14,7 @@ URL = 20
 CLASSES = 21
 LINKS = 22
 
-# From here on, only white space ends a word, and capitals are kept.
+# From here on, only white space ends a word.
 LITERAL = 23
 TAGS = 23
 URL_PLACES = 24
