@@ -49,10 +49,10 @@ def no_plots(monkeypatch):
 def table(tmp_path):
     """A numeric CSV with a class and a noisy linear target."""
 
-    def write(target):
+    def write(target, n=200):
         rng = np.random.default_rng(0)
-        X = rng.normal(size=(200, 4))
-        y = X @ [1, -2, 0.5, 0] + 3 + rng.normal(scale=0.5, size=200)
+        X = rng.normal(size=(n, 4))
+        y = X @ [1, -2, 0.5, 0] + 3 + rng.normal(scale=0.5, size=n)
         path = tmp_path / "table.csv"
         rows = np.column_stack([X, y if target == "number" else y > 3])
         np.savetxt(path, rows, "%.6g", ",", header=f"a,b,c,d,{target}", comments="")

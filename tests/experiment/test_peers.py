@@ -27,8 +27,8 @@ def test_a_kernel_peer_gets_the_same_regression_problem(table):
 
 
 def test_a_peer_is_stopped_at_its_budget_and_recorded(table):
-    options = {"target": "class", "kernel": "rbf", "max_time": 1e-5}
-    *_, peer = sweep(table("class"), C=1, solvers="smo", peers=True, **options).rows
+    options = {"target": "class", "kernel": "rbf", "max_time": 1e-5, "folds": 0}
+    *_, peer = sweep(table("class", n=10_000), C=1, solvers="smo", peers=True, **options).rows
     assert (peer["solver"], peer["repeat"], peer["converged"]) == ("libsvm", 1, False)
     assert peer["seconds"] == 1e-5
     assert math.isnan(peer["objective"])

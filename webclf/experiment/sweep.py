@@ -167,7 +167,7 @@ def _describe(source: Source, data: Dataset, split: Split) -> dict[str, str]:
         "Labels": "" if data.classes is None else str(len(data.classes)),
         "Sites": f"{n:,}" if (n := len(set(data.sites) - {None})) else "",
         "Timed fits train on": f"{X.shape[0]:,} {rows} of {X.shape[1]:,} features",
-        "Nonzero values": f"{X.nnz if sparse.issparse(X) else np.count_nonzero(X):,}",
-        "And are scored on": f"{len(split.y_test):,} other {rows}",
+        "Scored on": f"{len(split.y_test):,} other {rows}",
+        "Nonzeros in training": f"{X.nnz if sparse.issparse(X) else np.count_nonzero(X):,}",
     }
     return {name: value for name, value in facts.items() if value}

@@ -21,6 +21,8 @@ from webclf.model.metrics import UNUSABLE, score
 Result = TypeVar("Result")
 
 _TRACE_POINTS = 150
+# Another thread of the caller's could go on compiling for ever.
+_MOST_ATTEMPTS = 6
 # Solvers count iterations in different units, so time is the only fair limit.
 _NO_LIMIT = 10**15
 
@@ -96,14 +98,15 @@ def without_compilation(work: Callable[[], Result]) -> Result:
 
     A warm-up on other data could miss a routine that only this size or this C calls for.
     """
-    while True:
+    for _ in range(_MOST_ATTEMPTS):
         with (
             event.install_recorder("numba:compiler_lock") as compilations,
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             result = work()
         if not compilations.buffer:
-            return result
+            break
+    return result
 
 
 def _walk(split: Split, trial: Trial, repeat: int) -> list[Fit]:
