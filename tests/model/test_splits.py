@@ -84,6 +84,16 @@ def test_a_site_with_most_of_the_pages_is_always_trained_on(make_pages):
     assert len(make_splits(data, test_all=True).tested) == 60
 
 
+def test_a_large_data_set_gets_only_the_folds_that_it_needs(make_pages, monkeypatch):
+    monkeypatch.setattr("webclf.model.splits.ENOUGH_ROWS", 40)
+    monkeypatch.setattr("webclf.model.splits.ENOUGH_UNITS", 5)
+    data = load_dataset(make_pages(sites=5))
+    splits = make_splits(data)
+    assert [(len(fold.train), len(fold.test)) for fold in splits.folds] == [(60, 15)] * 3
+    assert splits.measured.endswith("3 folds over 9 sites. 45 of the 75 were enough to score.")
+    assert len(make_splits(data, 5).folds) == len(make_splits(data, test_all=True).folds) == 5
+
+
 def test_too_many_folds_are_refused(make_pages):
     with pytest.raises(InputError, match="Cannot make 13 folds: there are only 12 sites"):
         make_splits(load_dataset(make_pages()), 13)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from webclf.model.dataset import Dataset
 
 DEFAULT_FOLDS = 5
+# Once this much has been tested, further folds would cost much and tell little.
+ENOUGH_ROWS, ENOUGH_UNITS = 25_000, 100
 
 Rows = NDArray[np.intp]
 
@@ -45,7 +47,8 @@ def make_splits(
 ) -> Splits:
     """Split by site as far as the labels allow. `folds=None` makes up to five; 0 makes none.
 
-    Unless `test_all`, a site that holds most of the pages is always trained on.
+    Unless `test_all`, a site that holds most of the pages is always trained on, and a large data
+    set gets only as many of the five as it needs.
     """
     strata = np.zeros(len(data), np.intp) if data.classes is None else data.y
     one_site = _labels_within_one_site(strata, data.sites)
@@ -64,16 +67,24 @@ def make_splits(
 
     rng = np.random.default_rng(seed)
     fold_of = _assign_folds(strata, tested_units, n_folds, rng)[tested_units]
-    made = []
+    made: list[Fold] = []
     for fold in range(n_folds):
+        if (
+            folds is None
+            and not test_all
+            and _is_enough(fold_of < fold, strata, tested_units, made)
+        ):
+            break
         test = rows[fold_of == fold]
         # Joining every two sites that share a page would let one "Not found" page join them all.
         train = np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test]))
         if len(test):
             made.append(Fold(train, test))
-    tested_sites = [held_sites[row] for row in rows]
-    by_site = not one_site and 2 * tested_sites.count(None) < len(rows)
+    tested_sites = [held_sites[row] for fold in made for row in fold.test]
+    by_site = not one_site and 2 * tested_sites.count(None) < len(tested_sites)
     measured = _describe(data, tested_sites, one_site, len(made))
+    if len(tested_sites) < len(rows):
+        measured += f" {len(tested_sites):,} of the {len(rows):,} were enough to score."
     if giant:
         measured += f" {giant!r} holds most of the pages, so it is always trained on, not scored."
     return Splits(made, units, by_site, measured)
@@ -125,6 +136,15 @@ def _count_folds(
             "Add more, or use fewer folds."
         )
     return asked
+
+
+def _is_enough(tested: NDArray[np.bool_], strata: Rows, units: Rows, made: list[Fold]) -> bool:
+    return (
+        len(made) >= 2
+        and int(tested.sum()) >= ENOUGH_ROWS
+        and len(np.unique(units[tested])) >= ENOUGH_UNITS
+        and len(np.unique(strata[tested])) == len(np.unique(strata))
+    )
 
 
 def _assign_folds(strata: Rows, units: Rows, n_folds: int, rng: np.random.Generator) -> Rows:
