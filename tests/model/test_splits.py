@@ -94,6 +94,14 @@ def test_a_large_data_set_gets_only_the_folds_that_it_needs(make_pages, monkeypa
     assert len(make_splits(data, 5).folds) == len(make_splits(data, test_all=True).folds) == 5
 
 
+def test_of_two_unequal_sites_only_the_small_one_is_held_out(make_pages):
+    groups = ["small", "big", "big", "big", "big"] * 12
+    data = load_dataset([replace(p, group=g) for p, g in zip(make_pages(), groups, strict=True)])
+    splits = make_splits(data)
+    assert [sides(data, fold, data.sites) for fold in splits.folds] == [[{"big"}, {"small"}]]
+    assert splits.measured.startswith("Measured on one unseen site, 'small'")
+
+
 def test_too_many_folds_are_refused(make_pages):
     with pytest.raises(InputError, match="Cannot make 13 folds: there are only 12 sites"):
         make_splits(load_dataset(make_pages()), 13)

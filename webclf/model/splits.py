@@ -57,9 +57,11 @@ def make_splits(
         for stratum, site in zip(strata.tolist(), data.sites, strict=True)
     ]
     units = number_units(held_sites, data.fingerprints)
-    giant = None if test_all else _giant_site(strata, held_sites)
+    giant = None if test_all or folds == 0 else _giant_site(strata, held_sites)
     rows = np.flatnonzero([site != giant for site in held_sites]) if giant else np.arange(len(data))
     strata, tested_units = strata[rows], np.unique(units[rows], return_inverse=True)[1]
+    if giant and not tested_units.any():
+        return _split_two_sites(data, rows, giant)
     n_folds = _count_folds(data, strata, tested_units, folds, has_giant=bool(giant))
     if n_folds < 2:
         cause = "cross-validation is off" if folds == 0 else "there is too little to hold out"
@@ -76,10 +78,8 @@ def make_splits(
         ):
             break
         test = rows[fold_of == fold]
-        # Joining every two sites that share a page would let one "Not found" page join them all.
-        train = np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test]))
         if len(test):
-            made.append(Fold(train, test))
+            made.append(_fold_testing(data, test))
     tested_sites = [held_sites[row] for fold in made for row in fold.test]
     by_site = not one_site and 2 * tested_sites.count(None) < len(tested_sites)
     measured = _describe(data, tested_sites, one_site, len(made))
@@ -88,6 +88,20 @@ def make_splits(
     if giant:
         measured += f" {giant!r} holds most of the pages, so it is always trained on, not scored."
     return Splits(made, units, by_site, measured)
+
+
+def _fold_testing(data: "Dataset", test: Rows) -> Fold:
+    # Joining every two sites that share a page would let one "Not found" page join them all.
+    return Fold(np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test])), test)
+
+
+def _split_two_sites(data: "Dataset", test: Rows, giant: str) -> Splits:
+    measured = (
+        f"Measured on one unseen site, {data.sites[test[0]]!r}, so the interval says nothing of "
+        f"others. {giant!r} holds most of the pages, so it is always trained on, not scored."
+    )
+    units = number_units([None] * len(data), data.fingerprints)
+    return Splits([_fold_testing(data, test)], units, True, measured)
 
 
 def number_units(sites: Sequence[str | None], fingerprints: NDArray[np.uint64]) -> Rows:
@@ -109,12 +123,12 @@ def _labels_within_one_site(strata: Rows, sites: Sequence[str | None]) -> set[in
 
 
 def _giant_site(strata: Rows, sites: list[str | None]) -> str | None:
-    """Return a site with over half of the rows, if two or more others can test every label.
+    """Return a site with over half of the rows (3/4, of two sites), if the rest has every label.
 
     Held out, it would decide the score, by a model with a fraction of the real one's data.
     """
     sizes = Counter(site for site in sites if site)
-    if len(sizes) < 3 or 2 * max(sizes.values()) <= len(sites):
+    if len(sizes) < 2 or max(sizes.values()) <= len(sites) * (0.5 if len(sizes) > 2 else 0.75):
         return None
     giant = sizes.most_common(1)[0][0]
     elsewhere = strata[[site != giant for site in sites]]

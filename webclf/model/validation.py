@@ -13,7 +13,7 @@ from webclf.model.dataset import Dataset
 from webclf.model.machine import Machine, for_each_class
 from webclf.model.metrics import UNUSABLE, Scores, score
 from webclf.model.settings import Settings
-from webclf.model.splits import Fold, Rows, Splits
+from webclf.model.splits import DEFAULT_FOLDS, Fold, Rows, Splits
 from webclf.progress import progress
 from webclf.threads import count_threads, map_threads
 
@@ -55,6 +55,8 @@ def cross_validate(
     y, units = data.y[splits.tested], splits.units[splits.tested]
     usable = np.concatenate(usable_parts)
     folds = np.repeat(np.arange(len(paths)), [len(fold.test) for fold in splits.folds])
+    if len(paths) == 1:  # Offsets must still be scored on pages that they were not fitted to.
+        folds = units % DEFAULT_FOLDS
 
     trials = {}
     for C, values in zip(grid, np.concatenate(paths, axis=1), strict=True):
