@@ -1,5 +1,7 @@
 """The `webclf` command. Each command parses, calls the library and prints."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -53,6 +55,9 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run the command line, turning expected failures into one line on stderr."""
+    # The collector would walk numba's and SciPy's import-time objects again and again, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     show_progress()
     warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)

@@ -122,17 +122,20 @@ class SVM(BaseEstimator, ABC):
         at_once = 1 if gram.caches_rows else min(gram.n_threads, len(problems))
         gram = replace(gram, n_threads=gram.n_threads // at_once)
 
-        def solve(k: int) -> Solution:
+        def solve(k: int, waiting: int, start: Iterate | None) -> Solution:
             # Each problem may use its share of the time left, so that the last gets some too.
-            now, turns = perf_counter(), -(-(len(problems) - k) // at_once)
-            limits = Limits(self.tol, max_iter, now + (deadline - now) / turns, self.history)
-            solution = self._solve(gram, problems[k](), limits, starts[k], seed + k)
-            if self.kernel == "linear" and solution.point.w is None:
-                w = gram.samples.combine(solution.point.beta)
-                return solution._replace(point=solution.point._replace(w=w))
-            return solution
+            now, turns = perf_counter(), -(-waiting // at_once)
+            limits = Limits(self.tol, max_iter, now + (deadline - now) / turns, self.history, now)
+            return self._solve(gram, problems[k](), limits, start, seed + k)
 
-        return map_threads(solve, range(len(problems)), at_once)
+        count = len(problems)
+        solutions = map_threads(lambda k: solve(k, count - k, starts[k]), range(count), at_once)
+        cut_short = [k for k in range(count) if solutions[k].out_of_time]
+        while cut_short and perf_counter() < deadline:
+            k = cut_short.pop()
+            again = solve(k, at_once * (len(cut_short) + 1), solutions[k].point)
+            solutions[k] = solutions[k].continued_by(again)
+        return solutions
 
     def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
         for stale in ("coef_", "support_vectors_", "history_"):
@@ -150,7 +153,9 @@ class SVM(BaseEstimator, ABC):
         if self.history:
             self.history_ = [solution.history for solution in solutions]
         if self.kernel == "linear":
-            self._keep_weights([solution.point.w for solution in solutions], gram.samples.shift)
+            points, samples = [solution.point for solution in solutions], gram.samples
+            weights = [samples.combine(p.beta) if p.w is None else p.w for p in points]
+            self._keep_weights(weights, samples.shift)
         elif self.kernel != "precomputed":
             self.support_vectors_ = X[self.support_]
 

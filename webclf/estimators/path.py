@@ -70,6 +70,7 @@ class Walker:
             starts = [solution.point for solution in solutions]
             fitted = perf_counter()
             if self.needs_model:
+                model.n_features_in_ = self.X.shape[1]
                 model._keep(self.X, gram, solutions)
                 inputs = self.X
             else:

@@ -15,7 +15,7 @@ from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Solution
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.pegasos import Options, Stream, solve_pegasos
-from webclf.solvers.samples import Samples
+from webclf.solvers.samples import Samples, inner
 from webclf.threads import count_threads, map_threads
 
 _if_linear = available_if(lambda estimator: estimator.kernel == "linear")
@@ -39,18 +39,18 @@ class _Pegasos(SVM):
         vars(self).pop("_streams", None)
         super()._keep(X, gram, solutions)
 
-    @property
-    def _streaming(self) -> bool:
-        return "_streams" in vars(self)
-
     def _feed(self, X: Any, problems: Problems, n_samples: int | None) -> Self:
-        if not self._streaming:
+        if "_streams" not in vars(self):
             if n_samples is not None and n_samples < X.shape[0]:
                 raise InputError(f"n_samples is {n_samples}, but this chunk has {X.shape[0]} rows.")
             samples, seed = self._samples(X), draw_seed(self.random_state)
-            n = n_samples or samples.count
-            self._shift, self.n_iter_ = samples.shift, 0
+            fitted = "coef_" in vars(self)
+            n = n_samples or (self._dual_shape[1] if fitted else samples.count)
+            self._shift, self.n_iter_ = samples.shift, self.n_iter_ if fitted else 0
             self._streams = [Stream(samples, pose(), n, self._options, seed) for pose in problems]
+            for k, stream in enumerate(self._streams if fitted else ()):
+                moved = 0.0 if self._shift is None else inner(self.coef_[k], self._shift)
+                stream.resume(self.coef_[k], self.intercept_[k] + moved, self.n_iter_)
         samples, streams = Samples(X, shift=self._shift), self._streams
         map_threads(
             lambda k: streams[k].feed(samples, problems[k]()),
@@ -101,15 +101,15 @@ class PegasosClassifier(_Pegasos, Classifier):
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, n_samples: int | None = None
     ) -> Self:
-        """Take one pass over a chunk. The first call starts a new model, and names all `classes`.
+        """Take one pass over a chunk. On a new model, the first call names all `classes`.
 
         `n_samples` is the number of rows in all chunks together, which gives C the meaning that it
         has in `fit`. By default it is the size of the first chunk.
         """
-        X, y, weights = self._check(X, y, sample_weight, reset=not self._streaming)
+        X, y, weights = self._check(X, y, sample_weight, reset="coef_" not in vars(self))
         if self.class_weight == "balanced":
             raise InputError("class_weight='balanced' needs all the data. Give a dict instead.")
-        if not self._streaming:
+        if "coef_" not in vars(self):
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit.")
             self._set_classes(classes)
@@ -155,5 +155,5 @@ class PegasosRegressor(_Pegasos, Regressor):
         self, X: Any, y: Any, sample_weight: Any = None, *, n_samples: int | None = None
     ) -> Self:
         """Take one pass over a chunk, as `PegasosClassifier.partial_fit` does."""
-        X, y, weights = self._check(X, y, sample_weight, reset=not self._streaming)
+        X, y, weights = self._check(X, y, sample_weight, reset="coef_" not in vars(self))
         return self._feed(X, self._pose(y, weights), n_samples)

@@ -17,6 +17,8 @@ class Limits(NamedTuple):
     deadline: float = np.inf
     """By `perf_counter`."""
     history: bool = False
+    began: float = 0.0
+    """When the history's clock started."""
 
 
 class Iterate(NamedTuple):
@@ -38,6 +40,15 @@ class Solution(NamedTuple):
     n_iter: int
     history: np.ndarray
     """Seconds, P and D at each certificate."""
+    out_of_time: bool
+
+    def continued_by(self, later: "Solution") -> "Solution":
+        """Join a later run on the same problem to this one."""
+        clock = np.array([self.history[-1, 0] if self.history.size else 0, 0, 0])
+        return (later if later.gap < self.gap else self)._replace(
+            n_iter=self.n_iter + later.n_iter,
+            history=np.concatenate((self.history, later.history + clock)),
+        )
 
 
 @dataclass
@@ -50,13 +61,12 @@ class Monitor:
     primal: float = np.inf
     dual: float = 0.0
     _best: tuple[Iterate, float] | None = None
-    _began: float = field(default_factory=perf_counter)
     _history: list[tuple[float, float, float]] = field(default_factory=list)
 
     def record(self, certificate: Certificate, point: Iterate) -> None:
         primal, dual = certificate.primal, certificate.primal - certificate.gap
         if self.limits.history:
-            self._history.append((perf_counter() - self._began, primal, dual))
+            self._history.append((perf_counter() - self.limits.began, primal, dual))
         if dual > self.dual:
             self.dual = dual
         if primal < self.primal:
@@ -88,4 +98,5 @@ class Monitor:
         if self._best is None:
             raise InputError("The objective overflows. Scale the features and targets, or lower C.")
         history = np.array(self._history).reshape(-1, 3)
-        return Solution(*self._best, self.primal, self.gap, max(self.n_iter, 1), history)
+        late = self.gap > self.limits.tol and perf_counter() > self.limits.deadline
+        return Solution(*self._best, self.primal, self.gap, max(self.n_iter, 1), history, late)

@@ -1,11 +1,8 @@
 """Pegasos (Shalev-Shwartz et al. 2011): stochastic subgradient steps on the primal.
 
-With lambda = 1 / (C n), the iterate is a weighted mean of all past subgradients. The paper weighs
-them equally, which is the step 1 / (lambda t). Here epoch E has weight E, a step of about
-2 / (lambda t) (Lacoste-Julien et al. 2012), so that the poor first steps are forgotten sooner.
-
-The same mean of each sample's subgradients lies in the dual's box, and gives the certificate.
-The intercept is found as in DCD, by a multiplier on the sum of the coefficients.
+With lambda = 1 / (C n) and the step 1 / (lambda t), the iterate is the mean of all past
+subgradients. A mean of each sample's own subgradients lies in the dual's box, and gives the
+certificate. The intercept is found as in DCD, by a multiplier on the sum of the coefficients.
 """
 
 from dataclasses import dataclass
@@ -14,17 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.solvers.gram import Gram
-from webclf.solvers.intercept import best_intercept
+from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import Certificate, certify, sum_samples
-from webclf.solvers.pegasos_steps import Clock, Rules, Tally, take_steps
+from webclf.solvers.pegasos_steps import Clock, Rules, Tally, average_epoch, fold, take_steps
 from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.shuffle import generator, shuffle
 from webclf.solvers.start import rescale
 
-T = dict(power=1.0, head=1.0, avg=3.0, rho=0.1, bstep=1.0, first=4, checks=0)
+# Averages weigh epoch E about as E^3, so that the poor first epochs soon stop counting.
+_RECENCY = 4
+# The clock starts late enough that no step moves its own sample's output by over half a unit.
+_LATE_START = 2.0
 _KERNEL_BLOCK = 512
 
 
@@ -45,7 +45,7 @@ class Descent:
     rho: float
     radius_squared: float
     elapsed: float
-    head_start: float = 0.0
+    """t / n, the late start included."""
     epochs: float = 0.0
     v_squared: float = 0.0
     v_sum: float = 0.0
@@ -56,22 +56,12 @@ class Descent:
     ) -> "Descent":
         zeros = np.zeros(norms.size)
         b = best_intercept(problem, zeros, 0.0) if problem.intercept else 0.0
-        rho = (T["rho"] * float(norms.mean()) or 1.0) if problem.intercept else 0.0
+        rho = multiplier_step(problem, norms)
         # |w|^2 at the optimum is at most the objective at w = 0.
         radius_squared = sum_samples(problem, zeros, zeros, b, 0.0)[0]
-        elapsed = T["head"] * inner(costs_of(problem), norms + rho) / norms.size
+        elapsed = _LATE_START * inner(costs_of(problem), norms + rho) / norms.size
         radius_squared = radius_squared if options.projection else np.inf
-        if T.get("b0"): b = 0.0
         return cls(np.zeros(size), options, generator(seed), b, rho, radius_squared, elapsed or 1.0)
-
-    @property
-    def weight(self) -> float:
-        """Of the current epoch."""
-        return (int(self.epochs) + 1 + self.head_start) ** T["power"]
-
-    @property
-    def averaging_rate(self) -> float:
-        return T["avg"] / (max(self.epochs, 1) + T["avg"] - 1)
 
     def run(
         self,
@@ -88,7 +78,7 @@ class Descent:
 
         Return the factor by which v shrank, and the weight of its old value in the summed iterates.
         """
-        rules = Rules(float(n), self.weight / n, self.b, self.rho, self.radius_squared, kernelised)
+        rules = Rules(1 / n, self.b, self.rho, self.radius_squared, kernelised)
         batch = np.empty(self.options.batch_size)
         shrunk, exposed = 1.0, 0.0
         while order.size:
@@ -96,7 +86,7 @@ class Descent:
             done, ended = take_steps(rows, norms, problem, order, batch, v, tally, rules, clock)
             self.elapsed, scale, v_squared, v_sum, exposure = ended
             self.v_squared, self.v_sum = v_squared * scale**2, v_sum * scale
-            _fold(tally, v, scale, exposure)
+            fold(tally, v, scale, exposure)
             shrunk, exposed, order = shrunk * scale, exposed + shrunk * exposure, order[done:]
         return shrunk, exposed
 
@@ -114,7 +104,7 @@ class Descent:
             shrunk, exposed = self.run(
                 as_rows(block), norms, part, steps, outputs, added, order.size, kernelised=True
             )
-            _fold(tally, self.v, shrunk, exposed)
+            fold(tally, self.v, shrunk, exposed)
             for total, addition in zip(tally, added, strict=True):
                 total[chosen] += addition
             moved = np.flatnonzero(added.coefficient)
@@ -122,15 +112,12 @@ class Descent:
 
     def end_pass(self, share: float = 1.0) -> None:
         """Count this share of an epoch, and move the intercept's multiplier."""
-        self.b += T["bstep"] * self.rho * self.v_sum * share * self.weight / self.elapsed
+        self.b += self.rho * self.v_sum * share / self.elapsed
         self.epochs += share
 
 
-def _fold(tally: Tally, v: np.ndarray, scale: float, exposure: float) -> None:
-    coefficient, lag, _ = tally
-    lag -= exposure * coefficient
-    coefficient *= scale
-    v *= scale
+def _averaging_rate(count: float) -> float:
+    return _RECENCY / (max(count, 1) + _RECENCY - 1)
 
 
 def _certify(
@@ -175,45 +162,40 @@ def solve_pegasos(
     size = samples.width if linear else samples.count
     descent = Descent.begin(size, gram.diagonal, problem, options, seed)
     tally = Tally(*np.zeros((3, samples.count)))
-    mean, pulled = np.zeros(samples.count), 0.0
+    mean, dual = np.zeros((2, samples.count))
     if start is not None:
-        pulled = _resume(descent, gram, problem, rescale(problem, start), tally)
+        start = rescale(problem, start)
+        _resume(descent, gram, problem, start)
+        tally.coefficient[:] = mean[:] = dual[:] = start.beta
 
-    next_check = T["first"]
+    next_check = 1.0
     while True:
         shuffle(order, descent.random)
         if linear:
             descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, order.size)
         else:
             descent.run_kernel(gram, problem, order, tally)
-        weight = descent.weight
         descent.end_pass()
         monitor.n_iter += 1
-        pulled += weight
-        mean -= descent.averaging_rate * (mean + tally.lag / weight)
-        tally.lag.fill(0)
+        average_epoch(tally, _averaging_rate(descent.epochs), mean, dual)
 
         if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
-            T["checks"] += 1
             point = mean if options.average else tally.coefficient
-            monitor.record(*_certify(gram, problem, point, tally.pull / pulled))
+            monitor.record(*_certify(gram, problem, point, dual))
             if monitor.finished:
                 return monitor.solution()
             # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
-            next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.15), 4)
+            next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.25), 4)
 
 
-def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate, tally: Tally) -> float:
-    """Begin as if earlier epochs had led to `start`. Return their summed weight."""
+def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate) -> None:
+    """Go on as if earlier epochs had led to `start`, with steps too short to undo it."""
     assert start.outputs is not None
-    descent.head_start = 2 + 10 * descent.elapsed
-    descent.elapsed = descent.head_start**2 / 2
+    descent.epochs = descent.elapsed = 2 + 5 * descent.elapsed
     descent.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
     descent.v_squared, descent.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
     if problem.intercept:
         descent.b = best_intercept(problem, start.outputs, 0.0) - descent.rho * descent.v_sum
-    tally.coefficient[:], tally.pull[:] = start.beta, start.beta * descent.elapsed
-    return descent.elapsed
 
 
 class Stream:
@@ -225,8 +207,13 @@ class Stream:
         # The ball's radius depends on all the data.
         options = options._replace(projection=False)
         self._descent = Descent.begin(samples.width, samples.norms, problem, options, seed)
-        self._n = n
+        self._n, self._chunks = n, 0
         self.w, self.intercept = np.zeros(samples.width), 0.0
+
+    def resume(self, w: np.ndarray, intercept: float, epochs: int) -> None:
+        """Go on from the result of this many epochs."""
+        descent, self.w, self.intercept = self._descent, w.copy(), intercept
+        descent.v, descent.b, descent.elapsed = w.copy(), intercept, descent.elapsed + epochs
 
     def feed(self, samples: Samples, problem: Problem) -> None:
         descent, share = self._descent, samples.count / self._n
@@ -235,8 +222,7 @@ class Stream:
         descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, self._n)
         intercept = descent.b + descent.rho * descent.v_sum
         descent.end_pass(min(share, 1.0))
-        rate = 1.0
-        if descent.options.average:
-            rate = T["avg"] / (descent.epochs / min(share, 1.0) + T["avg"] - 1)
-        self.w += min(rate, 1.0) * (descent.v - self.w)
-        self.intercept += min(rate, 1.0) * (intercept - self.intercept)
+        self._chunks += 1
+        rate = _averaging_rate(self._chunks) if descent.options.average else 1.0
+        self.w += rate * (descent.v - self.w)
+        self.intercept += rate * (intercept - self.intercept)

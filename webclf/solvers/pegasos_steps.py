@@ -17,19 +17,18 @@ class Clock(NamedTuple):
     """The scalars of a descent. The iterate is `scale * v`, with v = sum_i coefficient_i x_i."""
 
     elapsed: float
-    """The summed weight of all steps."""
+    """In epochs."""
     scale: float
     v_squared: float
     v_sum: float
     """The sum of the coefficients."""
     exposure: float
-    """The weighted sum of `scale` over steps. The summed iterates are `exposure * v - lag`."""
+    """`scale`, summed over time. The summed iterates are `exposure * v - lag`."""
 
 
 class Rules(NamedTuple):
-    n: float
-    weight: float
-    """Of each step in this epoch."""
+    tick: float
+    """The share of an epoch that one sample is."""
     b: float
     rho: float
     radius_squared: float
@@ -43,7 +42,7 @@ class Tally(NamedTuple):
     coefficient: np.ndarray
     lag: np.ndarray
     pull: np.ndarray
-    """The weighted sum of its subgradients."""
+    """Its subgradient in this epoch."""
 
 
 @inline
@@ -78,8 +77,8 @@ def take_steps(
     first, last = 0, order.size - 1
     while first <= last and scale > SMALLEST_SCALE:
         size = min(batch.size, order.size - first)
-        before, elapsed = elapsed, elapsed + size * rules.weight
-        rate = rules.n * rules.weight / elapsed
+        before, elapsed = elapsed, elapsed + size * rules.tick
+        rate = 1 / elapsed
         score = 0.0
         for k in range(size):
             later = order[min(first + k + 8, last)]
@@ -106,10 +105,29 @@ def take_steps(
                 v_sum += step
                 tally.coefficient[i] += step
                 tally.lag[i] += step * exposure
-                tally.pull[i] += rules.n * rules.weight * batch[k]
+                tally.pull[i] += batch[k]
 
         if scale * scale * v_squared > rules.radius_squared:
             scale = np.sqrt(rules.radius_squared / v_squared)
-        exposure += size * rules.weight * scale
+        exposure += size * rules.tick * scale
         first += size
     return first, (elapsed, scale, v_squared, v_sum, exposure)
+
+
+@loop
+def fold(tally: Tally, v: np.ndarray, scale: float, exposure: float) -> None:
+    """Make the scale 1 and the exposure 0, without changing the iterate or their sum."""
+    for i in range(tally.lag.size):
+        tally.lag[i] -= exposure * tally.coefficient[i]
+        tally.coefficient[i] *= scale
+    for feature in range(v.size):
+        v[feature] *= scale
+
+
+@loop
+def average_epoch(tally: Tally, rate: float, mean: np.ndarray, dual: np.ndarray) -> None:
+    """Move a folded epoch's mean iterate and its subgradients into their running averages."""
+    for i in range(mean.size):
+        mean[i] += rate * (-tally.lag[i] - mean[i])
+        dual[i] += rate * (tally.pull[i] - dual[i])
+        tally.lag[i] = tally.pull[i] = 0.0

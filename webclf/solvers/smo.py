@@ -7,6 +7,7 @@ all samples, as published, and take kernel rows from a cache.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -26,10 +27,10 @@ from webclf.solvers.smo_steps import (
     prepare,
     take_steps,
 )
-from webclf.solvers.start import rescale
+from webclf.solvers.start import climb, rescale
 from webclf.solvers.working_set import choose_working_set, find_slopes
 
-T = dict(size=512, keep=0.5, inner=0.1, steps=20, slack=3.0, share=0.5, drop=0.1, inflate=0.0)
+T = dict(size=512, keep=0.5, inner=0.1, steps=20, slack=.5, share=0.5, drop=0.1, inflate=0.0, low=1, f=4)
 
 # Below this gap float32 is not worth trying.
 _FINEST_SINGLE_GAP = 1e-5
@@ -151,6 +152,16 @@ def solve_smo(
     shrinking: bool = True,
 ) -> Solution:
     """Solve a problem in any kernel. An iteration is a step; `start` must sum to zero."""
+    solve = partial(_solve, gram, selection=selection, shrinking=shrinking)
+    tall = gram.kernel.name == "linear" and gram.samples.count > gram.samples.width
+    if start is None and tall and selection == "second_order":
+        return climb(solve, problem, limits, gram.diagonal / T["low"], T["f"])
+    return solve(problem, limits, start)
+
+
+def _solve(
+    gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, *, selection: str, shrinking: bool
+) -> Solution:
     n = problem.target.size
     monitor = Monitor(limits, default_max_iter=max(10_000_000, 2000 * n))
     among_all = selection != "second_order"

@@ -98,9 +98,10 @@ def _is_free(sub: Subproblem, i: int) -> bool:
 @inline
 def _orient(sub: Subproblem, a: int, b: int, least: float) -> tuple[int, int]:
     """Order a pair as (raised, lowered), or return -1 for both if neither order gains."""
-    i, j = (a, b) if sub.residual[a] > sub.residual[b] else (b, a)
-    gains = sub.residual[i] + sub.above[i] - sub.residual[j] - sub.below[j] > least
-    return (i, j) if gains else (-1, -1)
+    apart = sub.residual[a] - sub.residual[b]
+    if apart + sub.above[a] - sub.below[b] > least:
+        return a, b
+    return (b, a) if sub.above[b] - sub.below[a] - apart > least else (-1, -1)
 
 
 @inline

@@ -1,12 +1,15 @@
 """Warm starts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from webclf.solvers.compile import loop
 from webclf.solvers.gram import Gram
-from webclf.solvers.loss import Problem, box
-from webclf.solvers.monitor import Iterate
+from webclf.solvers.loss import Problem, box, costs_of
+from webclf.solvers.monitor import Iterate, Limits, Solution
 from webclf.solvers.objective import balance
+from webclf.solvers.samples import inner
 
 
 def adopt(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
@@ -55,3 +58,35 @@ def rescale(problem: Problem, start: Iterate) -> Iterate:
     _scale_into_box(problem, start.beta, scale, beta)
     w = None if start.w is None else scale * start.w
     return Iterate(beta, scale * start.outputs, w, scale * start.noise)
+
+
+def climb(
+    solve: Callable[[Problem, Limits, Iterate | None], Solution],
+    problem: Problem,
+    limits: Limits,
+    norms: np.ndarray,
+    factor: float = 4,
+) -> Solution:
+    """Solve from cold through a series of rising C, each a warm start for the next.
+
+    Where samples outnumber features, most of beta must travel to its bound in steps of about
+    1 / |x|^2, which takes time in proportion to C. Stretching a solution covers that way at once.
+    """
+    distance = inner(costs_of(problem), norms) / norms.size
+    stages = int(np.log(min(max(distance, 1), 1e15)) / np.log(factor))
+    start, used = None, 0
+    for stage in range(stages, 0, -1):
+        left = limits.max_iter and (limits.max_iter - used) // 2
+        if left == 0:
+            break
+        share = float(factor) ** -stage
+        easier = problem._replace(
+            cost_up=share * problem.cost_up, cost_down=share * problem.cost_down
+        )
+        solution = solve(easier, limits._replace(max_iter=left, history=False), start)
+        start, used = solution.point, used + solution.n_iter
+        if solution.gap > limits.tol:
+            break
+    left = limits.max_iter and limits.max_iter - used
+    solution = solve(problem, limits._replace(max_iter=left), start)
+    return solution._replace(n_iter=used + solution.n_iter)

@@ -1,0 +1,136 @@
+"""Dual coordinate descent's steps.
+
+Each step maximises D in one beta_i. The constraint s = sum_i beta_i = 0 is held by the method of
+multipliers: steps see the intercept b + rho s, and b takes that value after each epoch.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.solvers.compile import inline, loop
+from webclf.solvers.lanes import prefetch
+from webclf.solvers.loss import Problem, box, sample_gap, violation
+from webclf.solvers.rows import Rows, add_row, dot, prefetch_row
+from webclf.solvers.shuffle import shuffle
+
+
+class Workspace(NamedTuple):
+    rows: Rows
+    norms: np.ndarray
+    problem: Problem
+    beta: np.ndarray
+    w: np.ndarray
+    rho: float
+    random: np.ndarray
+    hot: np.ndarray
+    """Scratch space for the samples that violate most."""
+    knobs: np.ndarray
+
+
+class Epochs(NamedTuple):
+    """Where a run of epochs ended."""
+
+    n_active: int
+    b: float
+    s: float
+    typical: float
+    """The root mean square of the violations."""
+    dual: float
+    visits: int
+
+
+@inline
+def _step(space: Workspace, i: int, residual: float) -> tuple[float, float]:
+    """Move beta_i to its best value. Return the move, and what D gained."""
+    problem, old = space.problem, space.beta[i]
+    lower, upper, diagonal = box(problem, i)
+    curvature = max(space.norms[i] + space.rho + diagonal, 1e-100)
+    slope, reach = residual - diagonal * old, 1 / curvature
+    new = max(old + (slope - problem.epsilon) * reach, 0.0)
+    new += min(old + (slope + problem.epsilon) * reach, 0.0)
+    new = min(max(new, lower), upper)
+    move = new - old
+    add_row(space.rows, i, move, space.w)
+    space.beta[i] = new
+    return move, move * (slope - 0.5 * curvature * move) - problem.epsilon * (abs(new) - abs(old))
+
+
+@loop
+def _sweep(
+    space: Workspace, order: np.ndarray, b: float, s: float, keep_above: float, hot_above: float
+) -> tuple[int, int, float, float, float, float]:
+    """Step through `order`, shuffled. Samples that violate more than `keep_above` stay at its
+    front, and those past `hot_above` go to `space.hot`.
+
+    Return both counts, then s, the gain in D, the gap seen and the typical violation.
+    """
+    rows, problem, last = space.rows, space.problem, order.size - 1
+    shuffle(order, space.random)
+    kept = n_hot = moved = 0
+    gain = gap = squares = 0.0
+    for k in range(order.size):
+        later = order[min(k + 8, last)]
+        prefetch(rows.starts, later)
+        prefetch(problem.target, later)
+        prefetch(problem.cost_up, later)
+        prefetch(problem.cost_down, later)
+        prefetch(space.beta, later)
+        prefetch(space.norms, later)
+        prefetch_row(rows, order[min(k + 3, last)])
+
+        i = order[k]
+        residual = problem.target[i] - dot(rows, i, space.w) - b - space.rho * s
+        steepest = violation(problem, i, residual, space.beta[i])
+        order[kept] = i
+        kept += steepest >= keep_above
+        if steepest > 0:
+            if steepest > hot_above:
+                space.hot[n_hot] = i
+                n_hot += 1
+            gap += sample_gap(problem, i, residual, space.beta[i])
+            move, gained = _step(space, i, residual)
+            s, gain = s + move, gain + gained
+            squares, moved = squares + steepest * steepest, moved + 1
+    return kept, n_hot, s, gain, gap, np.sqrt(squares / max(moved, 1))
+
+
+@loop
+def run_epochs(
+    space: Workspace,
+    active: np.ndarray,
+    before: Epochs,
+    shrinking: bool,
+    moves_b: bool,
+    goal: float,
+    max_visits: int,
+) -> tuple[int, float, float, float, float, int]:
+    """Sweep `active` until the gap seen on the way is below `goal` times D.
+
+    With shrinking, a sample leaves `active` once it rests at a bound. The worst violators also get
+    sweeps of their own for as long as those gain more for each step than the last full one:
+    near-duplicates with opposite labels have a long way to go, in short steps.
+    """
+    count, b, s, typical, dual, visits = before
+    max_visits += visits
+    while visits < max_visits:
+        keep_above = -space.knobs[0] * typical if shrinking else -np.inf
+        hot_above = space.knobs[1] * typical if shrinking else np.inf
+        size = max(count, 1)
+        count, n_hot, s, gain, gap, typical = _sweep(
+            space, active[:count], b, s, keep_above, hot_above
+        )
+        visits, dual, usual = visits + size, dual + gain, gain / size
+        done = gap <= goal * dual or typical == 0
+        last_visit = min(visits + space.knobs[2] * size, max_visits)
+        while n_hot and visits < last_visit and not done:
+            size = n_hot
+            n_hot, _, s, gain, _, _ = _sweep(space, space.hot[:size], b, s, space.knobs[3] * typical, np.inf)
+            visits, dual = visits + size, dual + gain
+            if gain <= usual * size * space.knobs[4]:
+                break
+        if moves_b:
+            b, dual = b + space.rho * s, dual - space.rho * s * s
+        if done:
+            break
+    return count, b, s, typical, dual, visits
