@@ -50,8 +50,9 @@ def fast_text(train: list[str], labels: list[str], test: list[str], ngrams: int)
         path = Path(folder, "train.txt")
         path.write_text("".join(lines), "utf-8")
         epochs = max(25, 150_000 // len(lines))
+        # With fewer than ten threads, fastText leaves some of its weights uninitialised.
         model = fasttext.train_supervised(
-            str(path), dim=24, lr=1.0, epoch=epochs, wordNgrams=ngrams, thread=1, verbose=0
+            str(path), dim=24, lr=1.0, epoch=epochs, wordNgrams=ngrams, thread=10, verbose=0
         )
     answers = model.predict([words(text) for text in test])[0]
     return [answer[0].removeprefix("__label__") for answer in answers]
