@@ -222,7 +222,7 @@ def estimate(model: Any, source: Path, n_pages: int, train_s: float, predict_s: 
         ["memory a worker", f"{memory / 1e9:.1f} GB", f"{terms:.0f} terms a page, 13 bytes each"],
         ["traffic a round", f"{traffic / 1e9:.1f} GB", f"a model of {vector / 1e6:.1f} MB"],
         ["rounds", f"{rounds:.0f}", f"growth as the root of the {n_parts:,} partitions"],
-        ["computing", f"{train_s * work * more_rounds / 3600:.1f} h", "the same for each page"],
+        ["computing, at most", f"{train_s * work * more_rounds / 3600:.1f} h", "the same a page"],
         ["sending", f"{rounds * traffic / link / 3600:.1f} h", "one worker's link of 10 Gbit/s"],
     ]
     publish("cluster-estimate", ["100 million pages, 100 workers", "estimate", "assuming"], table)

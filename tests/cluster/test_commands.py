@@ -115,3 +115,14 @@ def test_without_dask_the_option_says_what_to_install(monkeypatch):
     monkeypatch.setattr(connection, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"webclf\[cluster\]"), connection.connect("local"):
         pass
+
+
+def test_a_lost_scheduler():
+    with (
+        connection.local_cluster(1) as cluster,
+        pytest.raises(InputError, match="was lost"),
+        connection.connect(cluster.scheduler_address) as client,
+    ):
+        waiting = client.submit(abs, 1, resources={"never": 1})
+        cluster.close()
+        waiting.result(timeout=30)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -44,6 +45,7 @@ def connect(address: str) -> Iterator[Any]:
     if find_spec("distributed") is None:
         raise InputError("--cluster needs Dask. Install it with: pip install 'webclf[cluster]'")
     from distributed import Client, KilledWorker
+    from distributed.comm import CommClosedError
 
     with ExitStack() as stack:
         if address == "local":
@@ -60,6 +62,8 @@ def connect(address: str) -> Iterator[Any]:
         check_workers(client)
         try:
             yield client
+        except (CancelledError, CommClosedError):
+            raise InputError(f"The connection to the scheduler at {address} was lost.") from None
         except KilledWorker:
             raise InputError(
                 "One task ended every worker that tried it, most likely for lack of memory. "

@@ -18,8 +18,8 @@ from webclf.model.machine import Machine, for_each_class
 from webclf.model.metrics import UNUSABLE, Scores
 from webclf.model.settings import Settings
 from webclf.model.splits import DEFAULT_FOLDS, Rows
-from webclf.model.training import _TEMPLATE_FLATTERY, _middle, best_of
-from webclf.model.validation import _FOLD_TOL, Trial, score_with_offsets
+from webclf.model.training import TEMPLATE_FLATTERY, best_of, middle_of
+from webclf.model.validation import FOLD_TOL, Trial, score_with_offsets
 
 
 class Choices(NamedTuple):
@@ -37,7 +37,7 @@ def validate(pages: SpreadPages, settings: Settings) -> Choices:
 
     def unmeasured(cause: str = "there is too little to hold out") -> Choices:
         return Choices(
-            _middle(grid), {}, False, None, None, f"Nothing was measured: {cause}.", False
+            middle_of(grid), {}, False, None, None, f"Nothing was measured: {cause}.", False
         )
 
     if settings.folds == 0:
@@ -58,7 +58,7 @@ def validate(pages: SpreadPages, settings: Settings) -> Choices:
     if patterns.has_templates and settings.features is None:
         del patterns  # The workers need not hold both sets of blocks.
         whole = _walk_path(pages, pages.patterns(holdout, True), holdout, settings, [C])[0][C]
-        margin = 0 if by_site else _TEMPLATE_FLATTERY
+        margin = 0 if by_site else TEMPLATE_FLATTERY
         if keep_templates := whole.scores.merit > trials[C].scores.merit + margin:
             trials[C] = whole
 
@@ -79,7 +79,7 @@ def _walk_path(
     """Return each C's held-out results, and the true classes of those pages."""
     fitting, trials = Fitting(pages.client, patterns, settings), {}
     for C in grid:
-        fitting.solve(C, _FOLD_TOL)
+        fitting.solve(C, FOLD_TOL)
         shared = pages.coding, holdout, patterns.weighting, fitting.machine()
         parts = pages.client.gather(pages.map("judge", _judge, *shared))
         values, usable, y, units = map(np.concatenate, zip(*parts, strict=True))

@@ -21,7 +21,7 @@ from webclf.model.validation import Trial, cross_validate
 from webclf.progress import progress
 
 # Templates flatter a score on the sites that were trained on, so there they must win by this much.
-_TEMPLATE_FLATTERY = 0.1
+TEMPLATE_FLATTERY = 0.1
 
 
 class HeldOut(NamedTuple):
@@ -83,7 +83,7 @@ def train(
     grid = sorted(set(settings.grid(data) if grid is None else grid))
     splits = splits or make_splits(data, settings.folds, settings.seed)
     trials = cross_validate(data, settings, grid, splits) if splits.folds else {}
-    C = best_of({C: trial.scores for C, trial in trials.items()}) if trials else _middle(grid)
+    C = best_of({C: trial.scores for C, trial in trials.items()}) if trials else middle_of(grid)
     if trials and isinstance(data, PageDataset) and settings.features is None:
         data, trials[C] = _choose_templates(data, settings, C, splits, trials[C])
     trial = trials.get(C)
@@ -123,11 +123,11 @@ def train(
 
 def best_of(path: dict[float, Scores]) -> float:
     """Return the best C. A tie, as when every C gets everything right, goes to the middle."""
-    middle = _middle(list(path))
+    middle = middle_of(list(path))
     return max(path, key=lambda C: (path[C].merit, -abs(math.log(C / middle))))
 
 
-def _middle(grid: Sequence[float]) -> float:
+def middle_of(grid: Sequence[float]) -> float:
     return grid[(len(grid) - 1) // 2]
 
 
@@ -143,7 +143,7 @@ def _choose_templates(
     options = replace(data.counts.options, drop_templates=False)
     whole = replace(data, counts=replace(data.counts, options=options))
     trial = cross_validate(whole, settings, [C], splits)[C]
-    margin = 0 if splits.by_site else _TEMPLATE_FLATTERY
+    margin = 0 if splits.by_site else TEMPLATE_FLATTERY
     return (whole, trial) if trial.scores.merit > without.scores.merit + margin else (data, without)
 
 

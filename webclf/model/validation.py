@@ -18,7 +18,7 @@ from webclf.progress import progress
 from webclf.threads import count_threads, map_threads
 
 # Telling one C from the next needs less precision than the model that is kept.
-_FOLD_TOL = 1e-2
+FOLD_TOL = 1e-2
 # Folds run side by side only while their patterns fit in about this much memory.
 _FOLD_BYTES = 2**29
 
@@ -121,7 +121,7 @@ def _walk_path(
     except InputError:  # The fold's few pages share no term.
         return values, np.zeros(len(fold.test), bool)
 
-    estimator = settings.estimator(data, warm_start=True, tol=_FOLD_TOL, n_jobs=n_threads)
+    estimator = settings.estimator(data, warm_start=True, tol=FOLD_TOL, n_jobs=n_threads)
     for step, C in enumerate(grid):
         estimator.set_params(C=C).fit(X, y)
         found = Machine.from_estimator(estimator, X.dtype).values(X_test, n_threads)
