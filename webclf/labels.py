@@ -36,7 +36,7 @@ class Labels:
     def likely_typos(self) -> list[tuple[str, str]]:
         """Return (rare label, commoner label) pairs that are one slip of a finger apart."""
         # Two words that are one edit apart are equal once each has lost at most one letter.
-        neighbours = defaultdict(list)
+        neighbours: defaultdict[str, list[str]] = defaultdict(list)
         typos = {}
         for label, count in self.counts.most_common():
             word = label.casefold()

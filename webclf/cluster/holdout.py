@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.cluster.shards import N_UNITS, Shard
+from webclf.model.wording import counted
 
 # The client scores about this many held-out pages at most, however many there are.
 MAX_SCORED = 50_000
@@ -45,7 +46,7 @@ class Holdout:
 
     def describe(self, n_scored: int, n_pages: int, n_without_site: int) -> tuple[str, bool]:
         """Return what a score means, and whether it is one for unseen sites."""
-        split = f"one split of {n_scored:,} held-out pages"
+        split = f"one split of {counted(n_scored, 'held-out page')}"
         if self.one_site.any():
             cause = "some labels' pages come from one site"
         elif 2 * n_without_site >= n_pages:

@@ -107,7 +107,7 @@ class SpreadPages:
         width, has_templates = submit_near(client, None, "width", _describe, fitted).result()
         blocks = training.map("block", _block, self.coding, held, weighting)
         client.gather(map_beside(client, "wait", bool, blocks))
-        return Patterns(weighting, blocks, sum(sizes), width, has_templates)
+        return Patterns(weighting, blocks, np.sum(sizes, axis=0), width, has_templates)
 
     def _fit_weighting(self, held: Any, n_groups: int) -> Any:
         client, template_pages = self.client, None
