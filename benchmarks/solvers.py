@@ -1,0 +1,180 @@
+"""Time webclf's solvers beside their peers, at equal objective.
+
+python -m benchmarks.solvers [--quick] [ROW...]
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.common import OUTPUT, describe_machine, publish
+from benchmarks.datasets import TUNED_ON, load
+from benchmarks.race import Result, Track
+from benchmarks.rivals import Case, lay_out
+
+LINEAR = (0.1, 1, 10, 100)
+TEXT = ["webkb", "20newsgroups", "imdb"]
+TABLES = ["a9a", "california", "w8a"]
+MANY = ["webkb-all", "20newsgroups-all"]
+KERNEL_PEERS = ["intelex, dense", "intelex", "LIBSVM"]
+LINEAR_PEERS = ["LIBLINEAR", "LinearSVC"]
+SGD = ["SGD", "SGD, averaged"]
+
+
+class Row(NamedTuple):
+    solver: str
+    data: list[str]
+    Cs: tuple[float, ...]
+    peers: list[str]
+    goal: float | None
+    gaussian: bool = False
+    job: str = "fit"
+
+
+ROWS = {
+    "smo-text": Row("smo", TEXT, LINEAR, ["intelex", "LIBSVM"], 5),
+    "smo-tables": Row("smo", TABLES, (1,), KERNEL_PEERS, 6, True),
+    "smo-wide": Row("smo", ["imdb-svd"], (1,), ["intelex", "LIBSVM"], 2, True),
+    "dcd-two": Row("dcd", [*TEXT, "a9a", "w8a"], LINEAR, [*LINEAR_PEERS, "ReHLine"], 2),
+    "dcd-many": Row("dcd", MANY, LINEAR, ["LinearSVC, threads", *LINEAR_PEERS], 4),
+    "pegasos": Row("pegasos", [*TEXT, "a9a", "w8a", *MANY], (0.1, 1), SGD, 3),
+    "path-dcd": Row("dcd", [*TEXT, *MANY], (1,), ["LinearSVC"], 8, job="search"),
+    "path-smo": Row(
+        "smo", [f"{name}:8000" for name in TABLES], (1,), KERNEL_PEERS[:1], 10, True, "search"
+    ),
+    "predict": Row("smo", TABLES, (1,), KERNEL_PEERS[:1], 4, True, "predict"),
+    "svc": Row("smo", ["webkb"], (1,), ["SVC"], 10),
+    "small-smo": Row("smo", ["a9a:200"], (1,), [*KERNEL_PEERS, "SVC"], None, True),
+    "small-dcd": Row("dcd", ["imdb:200", "a9a:200"], (1,), LINEAR_PEERS, None),
+    "small-pegasos": Row("pegasos", ["imdb:200"], (1,), SGD, None),
+    "large-dcd": Row("dcd", ["imdb*10"], (1,), LINEAR_PEERS, None),
+    "large-pegasos": Row("pegasos", ["imdb*10"], (0.1,), SGD, None),
+}
+
+
+class Heat(NamedTuple):
+    row: str
+    case: Case
+    results: dict[str, Result]
+    one_thread: float
+    patience: float
+
+    @property
+    def peer(self) -> str:
+        return min(list(self.results)[1:], key=lambda name: self.results[name].seconds)
+
+    @property
+    def ratio(self) -> float:
+        """A lower bound, if no peer reached the target in time."""
+        peer = self.results[self.peer]
+        return (self.patience if peer.rung is None else peer.seconds) / self.results["webclf"].seconds
+
+    @property
+    def mark(self) -> str:
+        return ">" if self.results[self.peer].rung is None else ""
+
+
+def make_case(row: Row, data: str, C: float) -> Case:
+    gamma = None
+    if row.gaussian:  # scikit-learn's "scale".
+        X = lay_out(load(data)[0], "dense double")
+        gamma = float(1 / (X.shape[1] * X.var()))
+    return Case(row.solver, data, C, gamma, data.startswith("california"))
+
+
+def run_row(track: Track, name: str, quick: bool) -> Iterator[Heat]:
+    row = ROWS[name]
+    for data in row.data[:1] if quick else row.data:
+        X = load(data)[0]
+        needs_dense = () if X.shape[1] < 1000 else ("ReHLine",)
+        twins = ("intelex",) if isinstance(X, np.ndarray) and "intelex, dense" in row.peers else ()
+        peers = [peer for peer in row.peers if peer not in (*needs_dense, *twins)]
+        for C in (1,) if quick else row.Cs:
+            case = make_case(row, data, C)
+            if row.job == "predict":
+                results = {rival: Result(rung=1e-3) for rival in ("webclf", *peers)}
+            else:
+                results = track.qualify_all(case, peers, 1e-2 if row.solver == "pegasos" else 1e-3)
+            if row.job == "search":
+                # The peer keeps the tolerance that is enough at C = 1, and we our default.
+                results = {rival: Result(rung=result.rung) for rival, result in results.items()}
+                results["webclf"].rung = 1e-3
+            track.race(case, results, row.job)
+            rung = results["webclf"].rung or 1e-3
+            alone = [track.run("webclf", case, rung, 3600, row.job, 1) for _ in range(2)]
+            heat = Heat(name, case, results, min(ran[0] for ran in alone if ran), track.patience)
+            print(*describe(heat), sep=" | ", file=sys.stderr, flush=True)
+            yield heat
+
+
+def describe(heat: Heat) -> list[str]:
+    ours, peer = heat.results["webclf"], heat.results[heat.peer]
+    others = (
+        f"{name}: {result.note or f'{result.seconds:.3g} s'}"
+        for name, result in list(heat.results.items())[1:]
+        if name != heat.peer or result.rung is None
+    )
+    return [
+        heat.row,
+        heat.case.data,
+        f"{heat.case.C:g}",
+        f"{ours.seconds:.3g} ({ours.rung})",
+        f"{heat.one_thread:.3g}",
+        f"{heat.peer} {peer.seconds:.3g} ({peer.rung})" if peer.rung else "none",
+        f"{heat.mark}{heat.ratio:.1f}",
+        f"{ours.peak_mb:.0f} / {peer.peak_mb:.0f}",
+        "; ".join(others),
+    ]
+
+
+def summarise(heats: list[Heat]) -> None:
+    header = ["row", "data", "C", "webclf s (tol)", "one thread s", "best peer s (tol)", "ratio"]
+    publish("solvers-all", [*header, "added MB, ours / peer", "other peers"], map(describe, heats))
+    groups: dict[tuple[str, str], list[Heat]] = {}
+    for heat in heats:
+        groups.setdefault((heat.row, heat.case.data), []).append(heat)
+    means = {key: geometric_mean(heat.ratio for heat in group) for key, group in groups.items()}
+    lines = [
+        (
+            row,
+            data + ("†" if data.startswith(TUNED_ON) else ""),
+            ROWS[row].goal or "",
+            f"{max(heat.mark for heat in group)}{means[row, data]:.1f}",
+            ", ".join(f"{heat.mark}{heat.ratio:.1f}" for heat in group) if len(group) > 1 else "",
+        )
+        for (row, data), group in groups.items()
+    ]
+    publish("solvers", ["row", "data († tuned on)", "goal", "times the best peer", "each C"], lines)
+
+    figure = Figure(figsize=(7, 1 + 0.25 * len(means)), layout="constrained")
+    axes, names = figure.subplots(), [f"{row}: {data}" for row, data in means]
+    axes.barh(names, list(means.values()), color="#0072B2", log=True)
+    axes.plot([ROWS[row].goal or np.nan for row, _ in means], names, "k|", markersize=12)
+    axes.axvline(1, color="grey")
+    axes.set(xlabel="times as fast as the best peer (| is the goal)", ylim=(len(names), -1))
+    figure.savefig(OUTPUT / "solvers.png", dpi=150)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--quick", action="store_true", help="one data set a row, at C = 1")
+    arguments = parser.parse_args()
+    usual = [name for name in ROWS if not (arguments.quick and name.startswith("large"))]
+    peers = "scikit-learn", "scikit-learn-intelex", "liblinear-official", "libsvm-official"
+    print(describe_machine(*peers, "rehline"))
+    with TemporaryDirectory() as folder:
+        track = Track(Path(folder), patience=20, repeats=3 if arguments.quick else 5)
+        rows = arguments.rows or usual
+        summarise([heat for name in rows for heat in run_row(track, name, arguments.quick)])
+
+
+if __name__ == "__main__":
+    main()
