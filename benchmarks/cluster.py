@@ -36,6 +36,8 @@ from webclf.sources.partitions import MAX_PARTITION_PAGES
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 GENERATED_C = 0.01
+# From 2 to 32 partitions of WebKB, the rounds grow as this power of the partitions.
+ROUND_GROWTH = 0.65
 
 
 @contextmanager
@@ -215,13 +217,13 @@ def estimate(model: Any, source: Path, n_pages: int, train_s: float, predict_s: 
     work = pages / n_pages * 2 / workers
     vector = model.machine.weights.nbytes
     traffic = (n_parts + workers) * vector
-    more_rounds = (n_parts / model.info["partitions"]) ** 0.5
+    more_rounds = (n_parts / model.info["partitions"]) ** ROUND_GROWTH
     memory, rounds = 13 * terms * pages / workers, rounds * more_rounds
     table = [
         ["predict", f"{predict_s * work / 60:.0f} min", "the same time for each page"],
         ["memory a worker", f"{memory / 1e9:.1f} GB", f"{terms:.0f} terms a page, 13 bytes each"],
         ["traffic a round", f"{traffic / 1e9:.1f} GB", f"a model of {vector / 1e6:.1f} MB"],
-        ["rounds", f"{rounds:.0f}", f"growth as the root of the {n_parts:,} partitions"],
+        ["rounds", f"{rounds:.0f}", f"{n_parts:,} partitions, to the power {ROUND_GROWTH}"],
         ["computing, at most", f"{train_s * work * more_rounds / 3600:.1f} h", "the same a page"],
         ["sending", f"{rounds * traffic / link / 3600:.1f} h", "one worker's link of 10 Gbit/s"],
     ]
