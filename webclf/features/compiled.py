@@ -1,7 +1,7 @@
 """What the compiled loops of this package share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -13,8 +13,13 @@ Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 Positions = NDArray[np.int32]
 
+# Casts inside loops. A signed constant compiles once, where each literal would compile its callee
+# again, and an unsigned index saves the test for a negative one.
+signed: Callable[[Any], int] = cast(Any, np.int64)
+unsigned: Callable[[Any], int] = cast(Any, np.uint64)
+
 # Hashes are FNV-1a, held as signed integers.
-HASH_START = np.int64(0x4BF29CE484222325)
+HASH_START = signed(0x4BF29CE484222325)
 _HASH_FACTOR = 0x100000001B3
 
 
@@ -31,7 +36,7 @@ def step(function: Callable[..., Any]) -> Any:
 @step
 def mix(code: int, byte: int) -> int:
     """Add a byte to a hash. The product is unsigned because signed overflow is undefined."""
-    return np.int64((np.uint64(code) ^ np.uint64(byte)) * np.uint64(_HASH_FACTOR))
+    return signed((unsigned(code) ^ unsigned(byte)) * unsigned(_HASH_FACTOR))
 
 
 def hash_name(name: str) -> int:
@@ -66,8 +71,8 @@ def look_up(table: Integers, code: int) -> int:
     return table[slot, 1]
 
 
-_memcpy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+_memcpy: Any = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
+_memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 
 
 @step

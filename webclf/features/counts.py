@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.compiled import Bytes, Integers, Positions, loop
+from webclf.features.compiled import Bytes, Integers, Positions, loop, unsigned
 from webclf.features.decoding import as_pages
 from webclf.features.options import FeatureOptions
 from webclf.features.scanner import scan
@@ -75,8 +75,15 @@ def count_terms(
     # A bytearray grows in place, where joining arrays would hold everything twice.
     terms, counts, sizes, usable, fingerprints = columns = [bytearray() for _ in range(5)]
     for batch in _read_ahead(_batches(pages), options, count_threads(n_jobs)):
-        numbers = builder.number(batch.keys, batch.examples, batch.found)
-        parts = numbers, batch.counts, batch.sizes, batch.found.usable, batch.found.fingerprints
+        found = batch.found
+        numbers = builder.number(batch.keys, batch.examples, found)
+        parts: list[NDArray] = [
+            numbers,
+            batch.counts,
+            batch.sizes,
+            found.usable,
+            found.fingerprints,
+        ]
         for column, part in zip(columns, parts, strict=True):
             column += part.data
     bounds = np.concatenate([[0], np.cumsum(np.frombuffer(sizes, np.int64))])
@@ -127,7 +134,7 @@ def _count_runs(
         previous = keys[at]
         n_runs += fresh
         length = length * (1 - fresh) + 1
-        run = np.uint64(n_runs - 1)
+        run = unsigned(n_runs - 1)
         keys[run], examples[run] = previous & KEY_MASK, order[at]
         counts[run] = min(length, _MAX_COUNT)
         sizes[previous >> PAGE_SHIFT] += fresh

@@ -5,7 +5,16 @@ from html.entities import html5
 
 import numpy as np
 
-from webclf.features.compiled import HASH_START, Bytes, look_up, mix, name_table, step
+from webclf.features.compiled import (
+    HASH_START,
+    Bytes,
+    look_up,
+    mix,
+    name_table,
+    signed,
+    step,
+    unsigned,
+)
 
 _LONGEST_NAME = max(map(len, html5))
 # A value is the reference's UTF-8, first byte lowest.
@@ -37,7 +46,7 @@ def _numbered(source: Bytes, start: int, end: int) -> tuple[int, int]:
     first = at = start + (base == 16)
     point = 0
     while at < end:
-        byte = np.int64(source[at])
+        byte = signed(source[at])
         if 48 <= byte <= 57:
             digit = byte - 48
         elif base == 16 and 97 <= byte | 32 <= 102:
@@ -73,7 +82,7 @@ def copy_text(source: Bytes, start: int, end: int, out: Bytes, size: int, zone: 
     """
     at = start
     while at < end:
-        packed = np.int64(source[np.uint64(at)])
+        packed = signed(source[unsigned(at)])
         at += 1
         if packed == ord("&") and at < end:
             if source[at] == ord("#"):
@@ -87,8 +96,8 @@ def copy_text(source: Bytes, start: int, end: int, out: Bytes, size: int, zone: 
                 continue
             packed = 32
         while packed:
-            out[0, np.uint64(size)] = packed & 0xFF
-            out[1, np.uint64(size)] = zone
+            out[0, unsigned(size)] = packed & 0xFF
+            out[1, unsigned(size)] = zone
             size += 1
             packed >>= 8
     return size

@@ -128,7 +128,7 @@ def _add_pages(
     for cell in range(len(sizes)):
         for page in range(first, first + sizes[cell]):
             for entry in range(starts[page], ends[page]):
-                term = np.uint32(terms[entry])
+                term = terms[entry]
                 indices[filled] = term
                 filled += in_cell[term] == 0
                 in_cell[term] += 1

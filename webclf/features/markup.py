@@ -10,7 +10,9 @@ from webclf.features.compiled import (
     look_up,
     mix,
     name_table,
+    signed,
     step,
+    unsigned,
 )
 
 # What an element is. One that is unknown is inline, as in a browser.
@@ -63,8 +65,8 @@ def is_letter(byte: int) -> bool:
 def read_name(source: Bytes, at: int, end: int) -> tuple[int, int]:
     """Return the hash of the tag name at `at`, in lower case, and the position after it."""
     code = HASH_START
-    while at < end and not _ENDS[source[np.uint64(at)]] & 1:
-        code = mix(code, _LOWER[source[np.uint64(at)]])
+    while at < end and not _ENDS[source[unsigned(at)]] & 1:
+        code = mix(code, _LOWER[source[unsigned(at)]])
         at += 1
     return code, at
 
@@ -75,14 +77,14 @@ def read_attribute(source: Bytes, at: int, end: int) -> tuple[int, int, int, int
 
     At the end of the tag the name is 0, and the position is that of its > (or `end`).
     """
-    while at < end and _ENDS[source[np.uint64(at)]] & 1 and source[np.uint64(at)] != ord(">"):
+    while at < end and _ENDS[source[unsigned(at)]] & 1 and source[unsigned(at)] != ord(">"):
         at += 1
     if at >= end or source[at] == ord(">"):
         return 0, at, at, at
     code = mix(HASH_START, _LOWER[source[at]])
     at += 1
-    while at < end and not _ENDS[source[np.uint64(at)]] & 2:
-        code = mix(code, _LOWER[source[np.uint64(at)]])
+    while at < end and not _ENDS[source[unsigned(at)]] & 2:
+        code = mix(code, _LOWER[source[unsigned(at)]])
         at += 1
     while at < end and _ENDS[source[at]] & 4:
         at += 1
@@ -92,7 +94,7 @@ def read_attribute(source: Bytes, at: int, end: int) -> tuple[int, int, int, int
     while at < end and _ENDS[source[at]] & 4:
         at += 1
     if at < end and (source[at] == ord('"') or source[at] == ord("'")):
-        close = find(source, np.int64(source[at]), at + 1, end)
+        close = find(source, signed(source[at]), at + 1, end)
         return code, at + 1, close, min(close + 1, end)
     start = at
     while at < end and not _ENDS[source[at]] & 4 and source[at] != ord(">"):
@@ -108,7 +110,7 @@ def _dashes(source: Bytes, at: int, end: int) -> bool:
 @step
 def skip_comment(source: Bytes, at: int, end: int) -> int:
     """Return the position after the comment or declaration whose < is at `at`."""
-    close = find(source, np.int64(ord(">")), at, end)
+    close = find(source, signed(ord(">")), at, end)
     if source[at + 1] == ord("!") and _dashes(source, at + 2, end):
         while close < end and not (
             _dashes(source, close - 2, end)
@@ -116,7 +118,7 @@ def skip_comment(source: Bytes, at: int, end: int) -> int:
                 close > at + 6 and source[close - 1] == ord("!") and _dashes(source, close - 3, end)
             )
         ):
-            close = find(source, np.int64(ord(">")), close + 1, end)
+            close = find(source, signed(ord(">")), close + 1, end)
     return min(close + 1, end)
 
 
@@ -128,9 +130,9 @@ def find_end_tag(source: Bytes, name: int, at: int, end: int) -> int:
     """
     commented = nested = False
     while True:
-        stop = find(source, np.int64(ord("<")), at, end)
+        stop = find(source, signed(ord("<")), at, end)
         while commented and at < stop:
-            at = find(source, np.int64(ord(">")), at, stop)
+            at = find(source, signed(ord(">")), at, stop)
             if at < stop and _dashes(source, at - 2, end):
                 commented = nested = False
             at += 1
@@ -153,8 +155,8 @@ def names_navigation(source: Bytes, start: int, end: int) -> bool:
     """Tell whether a class, id or role holds a word such as `menu` or `footer`."""
     code = HASH_START
     for at in range(start, end + 1):
-        if at < end and is_letter(source[np.uint64(at)]):
-            code = mix(code, _LOWER[source[np.uint64(at)]])
+        if at < end and is_letter(source[unsigned(at)]):
+            code = mix(code, _LOWER[source[unsigned(at)]])
         elif look_up(_NAVIGATION_WORDS, code):
             return True
         else:

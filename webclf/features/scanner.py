@@ -11,7 +11,17 @@ import numpy as np
 
 from webclf.features import markup, shapes, zones
 from webclf.features.addresses import describe_url
-from webclf.features.compiled import Bytes, Integers, copy, find, hash_name, look_up, loop, step
+from webclf.features.compiled import (
+    Bytes,
+    Integers,
+    copy,
+    find,
+    hash_name,
+    look_up,
+    loop,
+    signed,
+    step,
+)
 from webclf.features.decoding import decode, is_plain_text
 from webclf.features.entities import copy_text
 from webclf.features.markup import ELEMENTS, find_end_tag, read_attribute, read_name
@@ -39,7 +49,7 @@ class Scanned(NamedTuple):
 
 
 def scan(pages: Sequence[Page]) -> Scanned:
-    parts = []
+    parts: list[bytes] = []
     for page in pages:
         parts += *describe_url(page.url), decode(page).encode()
     bounds = np.cumsum([0, *map(len, parts)])
@@ -65,21 +75,21 @@ def _separate(out: Bytes, size: int, byte: int) -> int:
 
 @step
 def _copy_line(source: Bytes, start: int, end: int, out: Bytes, size: int, zone: int) -> int:
-    return _separate(out, copy_text(source, start, end, out, size, zone), np.int64(ord("\n")))
+    return _separate(out, copy_text(source, start, end, out, size, zone), signed(ord("\n")))
 
 
 @step
 def _copy_json_types(source: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
     """Copy the first value of each "@type" in a block of JSON-LD."""
-    quote = np.int64(ord('"'))
+    quote = signed(ord('"'))
     while True:
-        at = find(source, np.int64(ord("@")), at, end)
+        at = find(source, signed(ord("@")), at, end)
         if at + 6 >= end:
             return size
         if read_name(source, at, at + 6)[0] == _JSON_TYPE:
             start = find(source, quote, at + 6, end) + 1
             at = find(source, quote, start, end)
-            size = _copy_line(source, start, at, out, size, np.int64(zones.METADATA))
+            size = _copy_line(source, start, at, out, size, signed(zones.METADATA))
         at += 1
 
 
@@ -133,13 +143,13 @@ def _scan_html(
     source: Bytes, at: int, end: int, host: Bytes, out: Bytes, size: int, aside: Bytes
 ) -> tuple[int, int]:
     """Append visible text to `out` and write all else to `aside`. Return the size of each."""
-    kept = zone = templates = np.int64(0)
+    kept = zone = templates = signed(0)
     # Navigation lasts until as many elements of its name have closed as have opened.
-    navigation_name = navigation_depth = np.int64(0)
+    navigation_name = navigation_depth = signed(0)
     titled, titles_close = False, True
     text_start = at
     while True:
-        at = find(source, np.int64(ord("<")), at, end)
+        at = find(source, signed(ord("<")), at, end)
         follower = source[at + 1] if at + 1 < end else 0
         if at < end and not (markup.is_letter(follower) or follower in (33, 47, 63)):  # ! / ?
             at += 1
@@ -160,8 +170,8 @@ def _scan_html(
             zone &= ~zones.NAVIGATION
         region = zone & zones.NAVIGATION
         before = kept
-        kept = copy_text(source, name_start, at, aside, kept, np.int64(zones.TAGS))
-        kept = _separate(aside, kept, np.int64(ord(" ")))
+        kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS))
+        kept = _separate(aside, kept, signed(ord(" ")))
         at, kept, navigation, json_ld = _read_attributes(source, at, end, name, host, aside, kept)
         if closing or (region and not json_ld):
             kept = before
@@ -189,10 +199,10 @@ def _scan_html(
             close = find_end_tag(source, name, at, end) if titles_close else end
             if close == end:
                 titles_close = False
-                close = find(source, np.int64(ord("<")), at, end)
+                close = find(source, signed(ord("<")), at, end)
             if not titled:  # Later titles belong to drawings.
                 before = kept
-                kept = _copy_line(source, at, close, aside, kept, np.int64(zones.TITLE))
+                kept = _copy_line(source, at, close, aside, kept, signed(zones.TITLE))
                 kept = shapes.write_title_shape(aside, before, kept)
             titled = True
             at = text_start = close
@@ -215,7 +225,7 @@ def _scan_pages(
     totals: Integers,
 ) -> None:
     """Each page is three parts of `source`: its host, its URL's description and its body."""
-    size = np.int64(0)
+    size = signed(0)
     for page in range(len(ends)):
         host = source[bounds[3 * page] : bounds[3 * page + 1]]
         start, end = bounds[3 * page + 2], bounds[3 * page + 3]
@@ -228,7 +238,7 @@ def _scan_pages(
             size += 1
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         first = size = size + 1
-        kept = np.int64(0)
+        kept = signed(0)
         if plain[page]:
             for at in range(start, end):
                 out[0, size], out[1, size] = source[at], 0
@@ -237,8 +247,8 @@ def _scan_pages(
             size, kept = _scan_html(source, start, end, host, out, size, aside)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
-        copy(aside[0], np.int64(0), kept, out[0], size)
-        size = copy(aside[1], np.int64(0), kept, out[1], size)
+        copy(aside[0], signed(0), kept, out[0], size)
+        size = copy(aside[1], signed(0), kept, out[1], size)
         if not plain[page]:
             size = shapes.write_sizes(out, first, size, totals)
         ends[page] = size

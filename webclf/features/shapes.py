@@ -3,7 +3,7 @@
 import numpy as np
 
 from webclf.features import zones
-from webclf.features.compiled import Bytes, Integers, find, step
+from webclf.features.compiled import Bytes, Integers, find, signed, step, unsigned
 from webclf.features.markup import is_letter
 
 
@@ -79,9 +79,9 @@ def write_title_shape(out: Bytes, start: int, end: int) -> int:
 @step
 def write_link_kind(source: Bytes, start: int, end: int, host: Bytes, out: Bytes, size: int) -> int:
     """Append a term for where the link source[start:end] leads."""
-    slash = find(source, np.int64(ord("/")), start, end)
+    slash = find(source, signed(ord("/")), start, end)
     if slash + 1 < end and source[slash + 1] == ord("/"):
-        host_end = find(source, np.int64(ord("/")), slash + 2, end)
+        host_end = find(source, signed(ord("/")), slash + 2, end)
         same = 0 < len(host) <= host_end - slash - 2
         for back in range(1, len(host) + 1):
             same = same and source[host_end - back] == host[len(host) - back]
@@ -93,8 +93,8 @@ def write_link_kind(source: Bytes, start: int, end: int, host: Bytes, out: Bytes
     elif slash == start + 2 and source[start] == ord("."):
         kind = _UP
     else:
-        kind = _NOT_HTTP if find(source, np.int64(ord(":")), start, slash) < slash else _RELATIVE
-    return _write(_LINK_KINDS[kind], out, size, np.int64(zones.LINK_KINDS))
+        kind = _NOT_HTTP if find(source, signed(ord(":")), start, slash) < slash else _RELATIVE
+    return _write(_LINK_KINDS[kind], out, size, signed(zones.LINK_KINDS))
 
 
 @step
@@ -103,7 +103,7 @@ def write_sizes(out: Bytes, start: int, size: int, totals: Integers) -> int:
     for zone in range(len(totals)):
         totals[zone] = 0
     for at in range(start, size):
-        totals[out[1, np.uint64(at)]] += 1
+        totals[out[1, unsigned(at)]] += 1
     for measure in range(len(_SIZE_ZONES)):
         amount = per = 0
         for zone in range(len(totals)):
@@ -114,5 +114,5 @@ def write_sizes(out: Bytes, start: int, size: int, totals: Integers) -> int:
         octave = min(int(np.log2(amount + 1.0)), _OCTAVES - 2)
         # The powers of two on both sides, so that pages of like size always share a term.
         for term in range(measure * _OCTAVES + octave, measure * _OCTAVES + octave + 2):
-            size = _write(_SIZE_TERMS[term], out, size, np.int64(zones.SIZES))
+            size = _write(_SIZE_TERMS[term], out, size, signed(zones.SIZES))
     return size

@@ -4,9 +4,20 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from webclf.features import zones
-from webclf.features.compiled import HASH_START, Bytes, Integers, Positions, hash_name, loop, step
+from webclf.features.compiled import (
+    HASH_START,
+    Bytes,
+    Integers,
+    Positions,
+    hash_name,
+    loop,
+    signed,
+    step,
+    unsigned,
+)
 from webclf.features.options import FeatureOptions
 from webclf.features.scanner import Scanned
 from webclf.features.words import NEW_LINE, SYMBOL, Words, split_words
@@ -31,7 +42,7 @@ class Occurrences(NamedTuple):
     lengths: Bytes
     chosen: Positions
     words: Words
-    usable: Bytes
+    usable: NDArray[np.bool_]
     fingerprints: Integers
 
 
@@ -79,8 +90,8 @@ def find_terms(scanned: Scanned, options: FeatureOptions, whole: bool = False) -
 @step
 def _extend(code: int, word_hash: int) -> int:
     """Add a word to the hash of a run of words, spreading it over the high bits."""
-    mixed = (np.uint64(code) ^ np.uint64(word_hash)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(mixed ^ mixed >> np.uint64(32))
+    mixed = (unsigned(code) ^ unsigned(word_hash)) * unsigned(0x9E3779B97F4A7C15)
+    return signed(mixed ^ mixed >> unsigned(32))
 
 
 @loop
@@ -89,7 +100,7 @@ def _identify(
     flags: Bytes,
     word_zones: Bytes,
     page_ends: Integers,
-    usable: Bytes,
+    usable: NDArray[np.bool_],
     fingerprints: Integers,
 ) -> None:
     """Hash each page's visible words, and tell whether it shows anything to classify.
@@ -129,8 +140,8 @@ def _choose(
             word, end = min(word, spans[zone, 0]), max(end, spans[zone, 1])
     full = n_chosen + most
     while word < end and n_chosen < full:
-        chosen[np.uint64(n_chosen)] = word
-        n_chosen += wanted >> word_zones[np.uint64(word)] & 1
+        chosen[unsigned(n_chosen)] = word
+        n_chosen += wanted >> word_zones[unsigned(word)] & 1
         word += 1
     return n_chosen
 
@@ -150,7 +161,7 @@ def _list_terms(
     chosen: Positions,
 ) -> int:
     """`spans` is scratch: the range of the page's words in which each zone occurs."""
-    n_terms = n_chosen = start = np.int64(0)
+    n_terms = n_chosen = start = signed(0)
     for page in range(len(page_ends)):
         for zone in range(len(spans)):
             spans[zone, 0], spans[zone, 1] = len(word_zones), 0
@@ -168,11 +179,11 @@ def _list_terms(
                 for at in range(first, n_chosen - length + 1):
                     code, broken = HASH_START, 0
                     for offset in range(length - 1, -1, -1):
-                        word = np.uint32(chosen[np.uint64(at + offset)])
+                        word = unsigned(chosen[unsigned(at + offset)])
                         code = _extend(code, hashes[word])
                         broken |= flags[word] & NEW_LINE * (offset > 0)
-                    term = np.uint64(n_terms)
-                    keys[term] = prefix | np.int64(np.uint64(code) >> np.uint64(shift))
+                    term = unsigned(n_terms)
+                    keys[term] = prefix | signed(unsigned(code) >> unsigned(shift))
                     firsts[term], lengths[term] = at, length
                     n_terms += broken == 0
     return n_terms

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.compiled import Bytes, Integers, Positions, copy, loop, step
+from webclf.features.compiled import Bytes, Integers, Positions, copy, loop, signed, step, unsigned
 from webclf.features.terms import Occurrences
 
 # A longer term, such as a run of base64, keeps its own key but only the start of its spelling.
@@ -106,8 +106,8 @@ def _grown(values: NDArray, size: int) -> NDArray:
 
 @step
 def _home(slots: Positions, key: int) -> int:
-    spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return np.int64(spread) & (len(slots) - 1)
+    spread = unsigned(key) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)
+    return signed(spread) & (len(slots) - 1)
 
 
 @step

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.features import zones
-from webclf.features.compiled import HASH_START, Bytes, Integers, loop, mix, step
+from webclf.features.compiled import HASH_START, Bytes, Integers, loop, mix, signed, step, unsigned
 
 _SEPARATOR, _LETTER, _MARK, _INVISIBLE, _UNSPACED, _SYMBOL = range(6)
 _LAST_LETTER = 0x33500
@@ -98,14 +98,14 @@ def _classify(text: Bytes, at: int, classes: Bytes) -> tuple[int, int]:
     """Return the class of the character at `at`, and the position after it."""
     if at >= len(text):
         return _SEPARATOR, at + 1
-    point = np.int64(text[np.uint64(at)])
+    point = signed(text[unsigned(at)])
     if point < 0x80:
-        return np.int64(classes[point]), at + 1
+        return signed(classes[point]), at + 1
     after = min(len(text), at + (2 if point < 0xE0 else 3 if point < 0xF0 else 4))
     point &= 0x7F >> (after - at)
     for follower in range(at + 1, after):
         point = point << 6 | text[follower] & 0x3F
-    return np.int64(classes[min(point, _LAST_LETTER)]), after
+    return signed(classes[min(point, _LAST_LETTER)]), after
 
 
 @step
@@ -128,7 +128,7 @@ def _split(
     foreign: Bytes,
 ) -> tuple[int, int]:
     """Find each word's bounds, and copy those that are not ASCII to `foreign`, one to a line."""
-    n_words = size = at = np.int64(0)
+    n_words = size = at = signed(0)
     flag = NEW_LINE
     while at < len(text):
         start = at
@@ -136,16 +136,16 @@ def _split(
         end = at
         if at - start > 1:
             flag |= _FOREIGN
-        if zone_of[np.uint64(start)] >= zones.LITERAL and text[np.uint64(start)] > 32:
-            while at < len(text) and text[np.uint64(at)] > 32:
+        if zone_of[unsigned(start)] >= zones.LITERAL and text[unsigned(start)] > 32:
+            while at < len(text) and text[unsigned(at)] > 32:
                 at += 1
-            end, flag = at, _KEEPS_CASE * (zone_of[np.uint64(start)] == zones.TITLE_SHAPE)
+            end, flag = at, _KEEPS_CASE * (zone_of[unsigned(start)] == zones.TITLE_SHAPE)
         elif kind == _LETTER:
             while True:
                 while (
                     end < len(text)
-                    and text[np.uint64(end)] < 0x80
-                    and classes[text[np.uint64(end)]] == _LETTER
+                    and text[unsigned(end)] < 0x80
+                    and classes[text[unsigned(end)]] == _LETTER
                 ):
                     end += 1
                 kind, after = _classify(text, end, classes)
@@ -164,7 +164,7 @@ def _split(
         elif kind == _SYMBOL:
             flag |= SYMBOL
         else:
-            flag = NEW_LINE if text[np.uint64(start)] == ord("\n") else flag & NEW_LINE
+            flag = NEW_LINE if text[unsigned(start)] == ord("\n") else flag & NEW_LINE
             continue
 
         starts[n_words], ends[n_words], flags[n_words] = start, end, flag
@@ -205,9 +205,9 @@ def _spell(
         code = HASH_START
         lower = 0 if flags[word] & _KEEPS_CASE else 32
         for at in range(start, end):
-            byte = folded[at] if flags[word] & _FOREIGN else text[np.uint64(at)]
+            byte = folded[at] if flags[word] & _FOREIGN else text[unsigned(at)]
             byte |= lower * (65 <= byte <= 90)
             code = mix(code, byte)
-            spelling[np.uint64(size)] = byte
+            spelling[unsigned(size)] = byte
             size += 1
         hashes[word], bounds[word + 1] = code, size
