@@ -35,7 +35,7 @@ from webclf.sources.pages import read_entries
 from webclf.sources.partitions import MAX_PARTITION_PAGES
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-GENERATED_C = 0.01
+GENERATED_C = 0.1
 # From 2 to 32 partitions of WebKB, the rounds grow as this power of the partitions.
 ROUND_GROWTH = 0.65
 
@@ -144,13 +144,14 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def generate(folder: Path, n_pages: int) -> Path:
+def generate(folder: Path, n_pages: int, seed: int = 0) -> Path:
     """Write pages of ten sentences, each drawn from a pool for all or from one for its label."""
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdefghiklmnoprstu", k=7)) for _ in range(30_000)]
     zipf = np.cumsum(1 / np.arange(1, len(words) + 1)).tolist()
     pool = [" ".join(rng.choices(words, cum_weights=zipf, k=12)) for _ in range(16_000)]
     pools = {label: pool[:10_000] + pool[10_000 + k :: 3] for k, label in enumerate("abc")}
+    rng.seed(seed + 1)
     folder.mkdir()
     for first in range(0, n_pages, MAX_PARTITION_PAGES):
         with (folder / f"{first:09}.jsonl").open("w") as file:
@@ -202,10 +203,13 @@ def scale(folder: Path, quick: bool) -> None:
             model.info["rounds"],
             f"{model.info['duality_gap']:.1e}",
         ]
+        fresh = list(webclf.read_pages(generate(folder / f"test-{n_pages}", 2000, seed=1)))
+        accuracy = np.mean(model.predict(fresh) == np.array([page.label for page in fresh]))
         figures = [f"{figure:.0f}" for figure in (*trained, *predicted, peak)]
-        table.append([f"{n_pages:,}", *counts, *figures, restarts])
-    header = ["pages", "partitions", "rounds", "gap", "train (s)", "its client (MB)", "predict (s)"]
-    publish("cluster-scale", [*header, "its client (MB)", "worker (MB)", "restarts"], table)
+        table.append([f"{n_pages:,}", *counts, f"{accuracy:.1%}", *figures, restarts])
+    header = ["pages", "partitions", "rounds", "gap", "accuracy", "train (s)", "its client (MB)"]
+    header += ["predict (s)", "its client (MB)", "worker (MB)", "restarts"]
+    publish("cluster-scale", header, table)
     estimate(model, source, n_pages, trained[0], predicted[0])
 
 
