@@ -67,7 +67,9 @@ def load(name: str) -> Data:
         X, y = load_svmlight_file(data_folder() / "tables" / name)
         return _csr(X), y
     if name == "california":
-        table = scale(np.loadtxt(data_folder() / "tables/california.csv", delimiter=",", skiprows=1))
+        table = scale(
+            np.loadtxt(data_folder() / "tables/california.csv", delimiter=",", skiprows=1)
+        )
         return table[:, :-1].astype(np.float32), table[:, -1]
     X, labels = _texts(name.removesuffix("-all"))
     classes, codes = np.unique(labels, return_inverse=True)

@@ -55,7 +55,11 @@ def _serve(name: str, connection: Any) -> None:
         if job == "predict":
             result = estimator.predict(X)
         else:
-            result = rivals.fit(estimator, X, y) if job == "fit" else rivals.search(name, estimator, X, y)
+            result = (
+                rivals.fit(estimator, X, y)
+                if job == "fit"
+                else rivals.search(name, estimator, X, y)
+            )
         seconds, peak = perf_counter() - began, _memory("VmHWM") - before
         connection.send((seconds, peak, rivals.read_model(result, case) if job == "fit" else None))
         del result, estimator
@@ -79,7 +83,13 @@ class Track:
     _workers: dict[str, Any] = field(default_factory=dict)
 
     def run(
-        self, name: str, case: Case, rung: float, limit: float, job: str = "fit", threads: int = CORES
+        self,
+        name: str,
+        case: Case,
+        rung: float,
+        limit: float,
+        job: str = "fit",
+        threads: int = CORES,
     ) -> tuple[float, float, Model] | None:
         """Return seconds, added peak memory and the model, or None after `limit` seconds."""
         path = self.folder / case.data.replace("*", "x").replace(":", "-")
@@ -88,7 +98,10 @@ class Track:
         if name not in self._workers:
             context = multiprocessing.get_context("spawn")
             ours, theirs = context.Pipe()
-            self._workers[name] = context.Process(target=_serve, args=(name, theirs), daemon=True), ours
+            self._workers[name] = (
+                context.Process(target=_serve, args=(name, theirs), daemon=True),
+                ours,
+            )
             self._workers[name][0].start()
             theirs.close()
         process, connection = self._workers[name]
@@ -144,9 +157,15 @@ class Track:
         fastest = min(result.seconds for name, result in results.items() if name != "webclf")
         for _ in range(self.repeats if fastest < 1 else 1):
             for name, result in results.items():
-                if result.rung is not None and (name == "webclf" or result.seconds <= 1.5 * fastest):
+                if result.rung is not None and (
+                    name == "webclf" or result.seconds <= 1.5 * fastest
+                ):
                     sleep(0.02)  # Lets the last rival's threads stop spinning.
                     ran = self.run(name, case, result.rung, 3600, job)
                     assert ran is not None
                     result.seconds = min(result.seconds, ran[0])
                     result.peak_mb = max(result.peak_mb, ran[1])
+
+    def close(self) -> None:
+        for process, _ in self._workers.values():
+            process.kill()

@@ -74,7 +74,9 @@ class Heat(NamedTuple):
     def ratio(self) -> float:
         """A lower bound, if no peer reached the target in time."""
         peer = self.results[self.peer]
-        return (self.patience if peer.rung is None else peer.seconds) / self.results["webclf"].seconds
+        return (self.patience if peer.rung is None else peer.seconds) / self.results[
+            "webclf"
+        ].seconds
 
     @property
     def mark(self) -> str:
@@ -174,6 +176,7 @@ def main() -> None:
         track = Track(Path(folder), patience=20, repeats=3 if arguments.quick else 5)
         rows = arguments.rows or usual
         summarise([heat for name in rows for heat in run_row(track, name, arguments.quick)])
+        track.close()
 
 
 if __name__ == "__main__":

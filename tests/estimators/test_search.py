@@ -16,7 +16,9 @@ from webclf import (
 )
 
 X, target = make_data(0, n=150, regress=True)
-labels = np.array(["low", "mid", "top"])[(X[:, :3] + target[:, None] * [0.3, 0, 0] + X[::-1, :3] / 2).argmax(1)]
+labels = np.array(["low", "mid", "top"])[
+    (X[:, :3] + target[:, None] * [0.3, 0, 0] + X[::-1, :3] / 2).argmax(1)
+]
 CS = {"C": [1.0, 0.01, 10.0]}
 TIGHT = {"tol": 1e-10, "random_state": 0}
 

@@ -52,7 +52,7 @@ class SVM(BaseEstimator, ABC):
 
     def _take(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     @abstractmethod
     def _check_target(self, y: Any, count: int) -> np.ndarray: ...
@@ -139,7 +139,7 @@ class SVM(BaseEstimator, ABC):
 
     def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
         for stale in ("coef_", "support_vectors_", "history_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         betas = np.array([solution.point.beta for solution in solutions])
         self._dual_shape = betas.shape
         self.kernel_ = gram.kernel

@@ -4,10 +4,10 @@ from typing import Any
 
 from webclf.estimators.base import SVM
 from webclf.estimators.tasks import Classifier, Regressor
+from webclf.solvers.dcd import solve_dcd
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Solution
-from webclf.solvers.dcd import solve_dcd
 
 
 class _DCD(SVM):
@@ -16,7 +16,15 @@ class _DCD(SVM):
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
-        return solve_dcd(gram.samples, problem, limits, start, shrinking=self.shrinking, seed=seed, n_threads=gram.n_threads)
+        return solve_dcd(
+            gram.samples,
+            problem,
+            limits,
+            start,
+            shrinking=self.shrinking,
+            seed=seed,
+            n_threads=gram.n_threads,
+        )
 
 
 class DCDClassifier(_DCD, Classifier):

@@ -75,10 +75,12 @@ class Walker:
                 inputs = self.X
             else:
                 inputs = np.array([s.point.outputs + s.intercept for s in solutions]).T  # type: ignore[operator]
-                vars(model)["_decide"] = lambda values: values
+                model.__dict__["_decide"] = lambda values: values
             scores = {name: self._score(model, inputs, rows) for name, rows in parts.items()}
             gap = max(solution.gap for solution in solutions)
-            outcomes.append(Outcome(scores, fitted - began, perf_counter() - fitted, gap, model.tol))
+            outcomes.append(
+                Outcome(scores, fitted - began, perf_counter() - fitted, gap, model.tol)
+            )
         return outcomes
 
     def _score(self, model: SVM, inputs: Any, rows: np.ndarray) -> Any:

@@ -6,14 +6,13 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from webclf.errors import InputError
-from webclf.estimators.base import Problems
+from webclf.estimators.base import SVM, Problems
 from webclf.estimators.inputs import draw_seed
-from webclf.estimators.base import SVM
 from webclf.estimators.tasks import Classifier, Regressor
 from webclf.solvers.gram import Gram
+from webclf.solvers.kernels import Kernel
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Solution
-from webclf.solvers.kernels import Kernel
 from webclf.solvers.pegasos import Options, Stream, solve_pegasos
 from webclf.solvers.samples import Samples, inner
 from webclf.threads import count_threads, map_threads
@@ -36,7 +35,7 @@ class _Pegasos(SVM):
         return solve_pegasos(gram, problem, limits, start, options=self._options, seed=seed)
 
     def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
-        vars(self).pop("_streams", None)
+        self.__dict__.pop("_streams", None)
         super()._keep(X, gram, solutions)
 
     def _feed(self, X: Any, problems: Problems, n_samples: int | None) -> Self:
@@ -58,7 +57,7 @@ class _Pegasos(SVM):
             count_threads(self.n_jobs),
         )
         for stale in ("support_", "dual_coef_", "_dual_shape", "history_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self.kernel_, self.n_iter_ = Kernel("linear"), self.n_iter_ + 1
         self.objective_, self.duality_gap_, self.converged_ = np.nan, np.nan, False
         self.intercept_ = np.array([stream.intercept for stream in streams])
@@ -99,7 +98,13 @@ class PegasosClassifier(_Pegasos, Classifier):
 
     @_if_linear
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, n_samples: int | None = None
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        n_samples: int | None = None,
     ) -> Self:
         """Take one pass over a chunk. On a new model, the first call names all `classes`.
 

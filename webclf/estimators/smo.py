@@ -17,7 +17,9 @@ class _SMO(SVM):
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
-        return solve_smo(gram, problem, limits, start, selection=self.selection, shrinking=self.shrinking)
+        return solve_smo(
+            gram, problem, limits, start, selection=self.selection, shrinking=self.shrinking
+        )
 
 
 class SMOClassifier(_SMO, Classifier):

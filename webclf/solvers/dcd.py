@@ -13,15 +13,27 @@ from webclf.solvers.samples import Samples, squared_norm
 from webclf.solvers.shuffle import generator
 from webclf.solvers.start import climb, rescale
 
-T = dict(slack=.5, hot=2., hotspan=1., hotkeep=0., hotgain=1., first=np.inf, drop=0., span=8, goal=1.0, rho=0.1, inflate=0.0, cost=0.0, checks=0, b0=1, low=.4, f=4)
+T = dict(
+    slack=0.5,
+    hot=2.0,
+    hotspan=1.0,
+    hotkeep=0.0,
+    hotgain=1.0,
+    first=np.inf,
+    drop=0.0,
+    span=8,
+    goal=1.0,
+    rho=0.1,
+    inflate=0.0,
+    cost=0.0,
+    checks=0,
+    b0=1,
+    low=0.4,
+    f=4,
+)
 
 # Values read in one compiled call: a few tenths of a second, so that Ctrl-C is heard.
 _WORK_PER_CALL = 1e8
-
-
-def penalty(norms: np.ndarray) -> float:
-    """Return rho, the weight of the intercept's constraint."""
-    return T["rho"] * float(norms.mean()) or 1.0
 
 
 def _workspace(
@@ -29,7 +41,9 @@ def _workspace(
 ) -> Workspace:
     hot = np.empty(samples.count, np.uint32)
     knobs = np.array([T[k] for k in ("slack", "hot", "hotspan", "hotkeep", "hotgain")], float)
-    return Workspace(samples.rows, samples.norms, problem, beta, w, rho, generator(seed), hot, knobs)
+    return Workspace(
+        samples.rows, samples.norms, problem, beta, w, rho, generator(seed), hot, knobs
+    )
 
 
 def descend(
@@ -86,9 +100,12 @@ def _solve(
     else:
         beta, outputs, known_w, _ = rescale(problem, start)
         w = samples.combine(beta) if known_w is None else known_w
-    aim = problem._replace(target=problem.target * (1 + T["inflate"] * limits.tol))
-    space = _workspace(samples, aim, beta, w, rho, seed)
-    b = best_intercept(problem, beta, 0.0) if problem.intercept and start is None and T['b0'] else 0.0
+    space = _workspace(samples, problem, beta, w, rho, seed)
+    b = (
+        best_intercept(problem, beta, 0.0)
+        if problem.intercept and start is None and T["b0"]
+        else 0.0
+    )
     state = Epochs(n, b, float(beta.sum()), float(T["first"]), 0.0, 0)
     violations = np.empty(samples.count)
 
@@ -105,7 +122,7 @@ def _solve(
             state = state._replace(b=b, dual=certificate.primal - certificate.gap)
             goal = max(min(goal, monitor.gap / 2), T["drop"] * monitor.gap)
             if shrinking:
-                fill_violations(aim, beta, outputs, b + rho * state.s, violations)
+                fill_violations(problem, beta, outputs, b + rho * state.s, violations)
                 worst = violations[violations > 0]
                 typical = float(np.sqrt(squared_norm(worst) / max(worst.size, 1)))
                 active = np.flatnonzero(violations >= -T["slack"] * typical).astype(np.uint32)

@@ -125,7 +125,9 @@ def run_epochs(
         last_visit = min(visits + space.knobs[2] * size, max_visits)
         while n_hot and visits < last_visit and not done:
             size = n_hot
-            n_hot, _, s, gain, _, _ = _sweep(space, space.hot[:size], b, s, space.knobs[3] * typical, np.inf)
+            n_hot, _, s, gain, _, _ = _sweep(
+                space, space.hot[:size], b, s, space.knobs[3] * typical, np.inf
+            )
             visits, dual = visits + size, dual + gain
             if gain <= usual * size * space.knobs[4]:
                 break

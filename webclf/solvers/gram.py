@@ -109,7 +109,9 @@ class Gram:
 
     def apply(self, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return weights @ K[chosen]."""
-        T["entries"] += chosen.size * self.members.size if self.kernel.name != "linear" else self.members.size
+        T["entries"] += (
+            chosen.size * self.members.size if self.kernel.name != "linear" else self.members.size
+        )
         T["calls"] += 1
         samples, rows = self.samples, self.members[chosen]
         if self.kernel.name == "precomputed":

@@ -12,9 +12,15 @@ _FLAT = 1e-12
 
 @inline
 def _root(
-    knots: np.ndarray, weights: np.ndarray, count: int, squared: bool, level: float, tilt: float, flat: float
+    knots: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    squared: bool,
+    level: float,
+    tilt: float,
+    flat: float,
 ) -> tuple[float, float]:
-    """Return the interval on which a rising function of b is zero, or the point where it jumps past.
+    """Return the interval on which a rising function of b is zero, or where it jumps past zero.
 
     The function is `level + tilt b`, plus for each knot below b its weight, or its weight times
     `b - knot` if `squared`. Like quickselect, each round keeps the knots on one side of a pivot.
@@ -28,7 +34,9 @@ def _root(
             passed = weights[k] * (knots[k] <= pivot)
             weight += passed
             moment += passed * knots[k]
-        next_level, next_tilt = (level - moment, tilt + weight) if squared else (level + weight, 0.0)
+        next_level, next_tilt = (
+            (level - moment, tilt + weight) if squared else (level + weight, 0.0)
+        )
         if next_level + next_tilt * pivot < -flat:
             low, level, tilt = pivot, next_level, next_tilt
         else:

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 # Four vectors of float32 sums must fit in half of the registers.
 LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 
+intrinsic: Any = extending.intrinsic  # Its annotations count the typing context as an argument.
 _INT32 = ir.IntType(32)
 _FUSABLE = ("contract",)
 
@@ -147,11 +148,15 @@ minimum = _lanewise(_smaller)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSABLE))
+    @type_callable(symbol)
+    def _result_type(_typing: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Lanes) else None
 
-    @overload(symbol, inline="always")
-    def _(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-        return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
+    @lower_builtin(symbol, Lanes, types.Any)
+    def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = signature.args
+        other = _convert(context, builder, arguments[1], right, left.dtype)
+        return getattr(builder, instruction)(arguments[0], other, flags=_FUSABLE)
 
 
 _define_operator(operator.add, "fadd")
@@ -212,7 +217,9 @@ def exp2(_typing: Any, vector: Any) -> Any:
         terms = [1.0, *np.polynomial.polynomial.polyfit(nodes, slopes, degree, w=abs(nodes))]
 
         name = f"llvm.rint.v{LANES}f{bits}"
-        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
+        rint = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(floats, [floats]), name
+        )
         whole = builder.call(rint, [arguments[0]])
         fraction = builder.fsub(arguments[0], whole)
         shifted = builder.fadd(whole, constant(1.5 * 2**mantissa))  # k is now in the low bits.

@@ -156,7 +156,8 @@ def solve_pegasos(
     most = max(2000, min(10_000_000 // order.size, 20_000)) if linear else 2000
     monitor = Monitor(limits, default_max_iter=most)
     if not linear and (
-        gram.needs_double or gram.noise(samples.all, costs) > limits.tol * np.ptp(problem.target) / 50
+        gram.needs_double
+        or gram.noise(samples.all, costs) > limits.tol * np.ptp(problem.target) / 50
     ):
         gram = gram.refined()
     size = samples.width if linear else samples.count

@@ -42,7 +42,7 @@ def column_at(columns: Any, position: int, start: int) -> int:
 
 
 @inline
-def _dot(values: np.ndarray, columns: Any, start: int, stop: int, w: np.ndarray) -> float:
+def _dot(values: np.ndarray, columns: Any, start: Any, stop: int, w: np.ndarray) -> float:
     first = 0.0
     if columns is not None:
         # Four sums hide the latency of the scattered loads; gather instructions are slower.

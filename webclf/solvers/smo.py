@@ -20,8 +20,6 @@ from webclf.solvers.objective import certify, sum_samples
 from webclf.solvers.row_cache import RowCache
 from webclf.solvers.samples import inner, squared_norm
 from webclf.solvers.smo_steps import (
-    SECOND_ORDER,
-    SELECTIONS,
     Subproblem,
     largest_violation,
     prepare,
@@ -30,7 +28,9 @@ from webclf.solvers.smo_steps import (
 from webclf.solvers.start import climb, rescale
 from webclf.solvers.working_set import choose_working_set, find_slopes
 
-T = dict(size=512, keep=0.5, inner=0.1, steps=20, slack=.5, share=0.5, drop=0.1, inflate=0.0, low=1, f=4)
+T = dict(
+    size=512, keep=0.5, inner=0.1, steps=20, slack=0.5, share=0.5, drop=0.1, inflate=0.0, low=1, f=4
+)
 
 # Below this gap float32 is not worth trying.
 _FINEST_SINGLE_GAP = 1e-5
@@ -57,7 +57,7 @@ class _Level:
         # Less b, the residuals that matter are near zero, where float32 is finest.
         residual[: chosen.size] = problem.target - self.outputs[chosen] - b
         diagonal[: chosen.size] = self.gram.diagonal[chosen]
-        sub = Subproblem(residual, above, below, diagonal, self.beta[chosen], problem, np.zeros(4))
+        sub = Subproblem(residual, above, below, diagonal, self.beta[chosen], problem)
         prepare(sub)
         return sub
 
@@ -88,7 +88,11 @@ class _Level:
         return self._solve_block(choose_working_set(slopes, self._kept, size), b)
 
     def _solve_part(self, active: np.ndarray, b: float, gap: float, goal: float) -> bool:
-        problem, beta, outputs = restrict(self.problem, active), self.beta[active], self.outputs[active]
+        problem, beta, outputs = (
+            restrict(self.problem, active),
+            self.beta[active],
+            self.outputs[active],
+        )
         part = _Level(self.gram.among(active), problem, beta, outputs, self.monitor, True)
         total = float(beta.sum())
         for _ in range(10 + active.size // 32):
@@ -107,7 +111,7 @@ class _Level:
         tolerance = max(T["inner"] * largest_violation(sub), 0.0)
         max_steps = min(T["steps"] * T["size"], self.monitor.iterations_left)
         steps, _, _ = take_steps(
-            sub, SECOND_ORDER, self._block[1], slots, slots.copy(), tolerance, 0, max_steps
+            sub, True, None, self._block[1], slots, slots.copy(), tolerance, 0, max_steps
         )
         self.monitor.n_iter += steps
         # Free samples are the ones that the next set's steps will disturb.
@@ -115,14 +119,23 @@ class _Level:
         self._kept = chosen[free][: int(T["keep"] * T["size"])]
         return self.move(chosen, sub.beta)
 
-    def step_among_all(self, selection: int, cache: RowCache, b: float) -> bool:
+    def step_among_all(self, selection: str, cache: RowCache, b: float) -> bool:
         n, monitor = self.beta.size, self.monitor
         sub = self.subproblem(np.arange(n), b)
         tolerance = max(T["inner"] * largest_violation(sub), 0.0)
+        platt = np.zeros(4) if selection == "platt" else None
         steps, max_steps = 0, min(max(n // 4, 1000), 10**8 // n + 1, monitor.iterations_left)
         while True:
             steps, i, j = take_steps(
-                sub, selection, cache.rows, cache.slot_of, cache.last_used, tolerance, steps, max_steps
+                sub,
+                False,
+                platt,
+                cache.rows,
+                cache.slot_of,
+                cache.last_used,
+                tolerance,
+                steps,
+                max_steps,
             )
             if i < 0 or monitor.exhausted:
                 break
@@ -160,7 +173,13 @@ def solve_smo(
 
 
 def _solve(
-    gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, *, selection: str, shrinking: bool
+    gram: Gram,
+    problem: Problem,
+    limits: Limits,
+    start: Iterate | None,
+    *,
+    selection: str,
+    shrinking: bool,
 ) -> Solution:
     n = problem.target.size
     monitor = Monitor(limits, default_max_iter=max(10_000_000, 2000 * n))
@@ -170,8 +189,7 @@ def _solve(
     cache = gram.new_cache() if among_all else None
     start = rescale(problem, start) if start else Iterate(np.zeros(n), np.zeros(n))
     assert start.outputs is not None
-    aim = problem._replace(target=problem.target * (1 + T["inflate"] * limits.tol))
-    level = _Level(gram, aim, start.beta, start.outputs, monitor, shrinking, start.noise)
+    level = _Level(gram, problem, start.beta, start.outputs, monitor, shrinking, start.noise)
 
     if start.noise and gram.dtype == np.float64:
         level.refine()
@@ -196,4 +214,4 @@ def _solve(
         if cache is None:
             moved = level.advance(b, gap, goal)
         else:
-            moved = level.step_among_all(SELECTIONS[selection], cache, b)
+            moved = level.step_among_all(selection, cache, b)

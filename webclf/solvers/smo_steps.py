@@ -22,10 +22,9 @@ from webclf.solvers.lanes import (
 )
 from webclf.solvers.loss import Problem, slope_offsets
 
-SECOND_ORDER, MAX_VIOLATING, PLATT = range(3)
-SELECTIONS = {"second_order": SECOND_ORDER, "max_violating": MAX_VIOLATING, "platt": PLATT}
+SELECTIONS = ("second_order", "max_violating", "platt")
 
-# The entries of `Subproblem.platt`.
+# The entries of the array that holds the state of Platt's loops.
 _CURSOR, _FREE_ONLY, _CHANGED, _THRESHOLD = range(4)
 
 
@@ -38,7 +37,6 @@ class Subproblem(NamedTuple):
     diagonal: np.ndarray
     beta: np.ndarray
     problem: Problem
-    platt: np.ndarray
 
 
 @inline
@@ -105,14 +103,16 @@ def _orient(sub: Subproblem, a: int, b: int, least: float) -> tuple[int, int]:
 
 
 @inline
-def _platt_pair(sub: Subproblem, tolerance: float, steps: int) -> tuple[int, int]:
+def _platt_pair(
+    sub: Subproblem, state: np.ndarray, tolerance: float, steps: int
+) -> tuple[int, int]:
     """Choose as Platt (1998) does. Asking again before a step gives the same pair.
 
     The outer loop sweeps all samples, then the free ones until none changes, for one that
     violates its condition at the current threshold. Its partner is the free sample whose error
     differs most; failing that any free sample, then any sample, from a scattered start.
     """
-    state, n = sub.platt, sub.beta.size
+    n = sub.beta.size
     while True:
         for a in range(np.int64(state[_CURSOR]), n):
             error = sub.residual[a] - state[_THRESHOLD]
@@ -141,14 +141,14 @@ def _platt_pair(sub: Subproblem, tolerance: float, steps: int) -> tuple[int, int
 
 
 @inline
-def _platt_advance(sub: Subproblem, i: int, j: int) -> None:
+def _platt_advance(sub: Subproblem, state: np.ndarray, i: int, j: int) -> None:
     """Move past the pair, and set the threshold from it."""
     first, second = sub.residual[i], sub.residual[j]
     threshold = (first + second) / 2
     if _is_free(sub, i) or _is_free(sub, j):
         threshold = first + sub.above[i] if _is_free(sub, i) else second + sub.above[j]
-    sub.platt[_THRESHOLD], sub.platt[_CHANGED] = threshold, 1
-    sub.platt[_CURSOR] += 1
+    state[_THRESHOLD], state[_CHANGED] = threshold, 1
+    state[_CURSOR] += 1
 
 
 @inline
@@ -180,7 +180,8 @@ def largest_violation(sub: Subproblem) -> float:
 @loop
 def take_steps(
     sub: Subproblem,
-    selection: int,
+    second_order: bool,
+    platt: Any,
     rows: np.ndarray,
     slot_of: np.ndarray,
     last_used: np.ndarray,
@@ -190,18 +191,19 @@ def take_steps(
 ) -> tuple[int, int, int]:
     """Step until the violation is within `tolerance`, or a kernel row is not in `rows`.
 
+    `platt` is four zeros for Platt's rule, and otherwise None, which spares compiling it.
     Return the count of steps, and the pair whose rows are needed to go on (-1 for none).
     """
     now = 0
     for used in last_used:
         now = max(now, used)
     while steps < max_steps:
-        if selection == PLATT:
-            i, j = _platt_pair(sub, tolerance, steps)
+        if platt is not None:
+            i, j = _platt_pair(sub, platt, tolerance, steps)
             widest = np.inf if i >= 0 else 0.0
         else:
             i, top = _steepest(sub, sub.above, 1.0)
-            if selection == SECOND_ORDER:
+            if second_order:
                 j, widest = _best_partner(sub, i, top, rows[slot_of[i]])
             else:
                 j, bottom = _steepest(sub, sub.below, -1.0)
@@ -211,8 +213,8 @@ def take_steps(
         if slot_of[i] < 0 or slot_of[j] < 0:
             return steps, i, j
         _move_pair(sub, i, j, rows[slot_of[i]], rows[slot_of[j]])
-        if selection == PLATT:
-            _platt_advance(sub, i, j)
+        if platt is not None:
+            _platt_advance(sub, platt, i, j)
         steps += 1
         now += 1
         last_used[slot_of[i]] = last_used[slot_of[j]] = now
