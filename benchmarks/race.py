@@ -45,6 +45,8 @@ def _serve(name: str, connection: Any) -> None:
             few = slice(None, None, max(1, y.size // (2000 if name == "webclf" else 200)))
             rivals.fit(rival.build(case._replace(C=1), rung, y[few].size, threads), X[few], y[few])
         estimator = rival.build(case, rung, y.size, threads)
+        if job == "search" and name == "webclf":
+            rivals.search(name, estimator, X[:: y.size // 500], y[:: y.size // 500])
         if job == "predict":
             estimator.fit(X, y).predict(X[:100])
         if Path("/proc/self/clear_refs").exists():
@@ -119,15 +121,13 @@ class Track:
         low, high, best = 0, len(ladder), np.inf
         if name != "webclf" and case.solver == "smo":
             low = ladder.index(1.5)  # A violation of 2 is met before the first step.
+        # A peer that overruns at its loosest rung is given up at once.
+        probes = [low] if limit < self.patience else []
         while low < high:
-            middle = (low + high) // 2
+            middle = probes.pop() if probes else (low + high) // 2
             ran = self.run(name, case, ladder[middle], limit)
             if ran is None:
-                result.note = f"over {limit:.2g} s"
-                # A peer that overruns tries only its loosest rung before it is given up.
-                if middle == low or self.run(name, case, ladder[low], limit) is None:
-                    break
-                high = middle
+                result.note, high = f"over {limit:.2g} s", middle
                 continue
             reached = objective(case, ran[2], *load(case.data))
             best = min(best, reached)
@@ -140,7 +140,7 @@ class Track:
         return result
 
     def qualify_all(self, case: Case, names: list[str], excess: float) -> dict[str, Result]:
-        """Peers should come fastest first: one that takes twice the best so far is stopped."""
+        """Peers should come fastest first: one that takes 1.5 times the best so far is stopped."""
         reference = case._replace(solver="smo" if case.solver == "smo" else "dcd")
         ran = self.run("webclf", reference, 2e-5, 3600)
         assert ran is not None
@@ -149,17 +149,17 @@ class Track:
         for name in ("webclf", *names):
             results[name] = self.qualify(name, case, target, limit)
             if name != "webclf":
-                limit = min(limit, max(2 * results[name].seconds, 1.0))
+                limit = min(limit, max(1.5 * results[name].seconds, 1.0))
         return results
 
     def race(self, case: Case, results: dict[str, Result], job: str = "fit") -> None:
         """Alternate the rivals that are in contention, and keep each one's best time."""
-        fastest = min(result.seconds for name, result in results.items() if name != "webclf")
-        for _ in range(self.repeats if fastest < 1 else 1):
+        for turn in range(self.repeats):
+            best = min(result.seconds for name, result in results.items() if name != "webclf")
+            if turn and best * turn > 3:  # Long runs vary little, and are repeated less.
+                break
             for name, result in results.items():
-                if result.rung is not None and (
-                    name == "webclf" or result.seconds <= 1.5 * fastest
-                ):
+                if result.rung is not None and (name == "webclf" or result.seconds <= 1.5 * best):
                     sleep(0.02)  # Lets the last rival's threads stop spinning.
                     ran = self.run(name, case, result.rung, 3600, job)
                     assert ran is not None

@@ -45,9 +45,10 @@ ROWS = {
     "dcd-two": Row("dcd", [*TEXT, "a9a", "w8a"], LINEAR, [*LINEAR_PEERS, "ReHLine"], 2),
     "dcd-many": Row("dcd", MANY, LINEAR, ["LinearSVC, threads", *LINEAR_PEERS], 4),
     "pegasos": Row("pegasos", [*TEXT, "a9a", "w8a", *MANY], (0.1, 1), SGD, 3),
-    "path-dcd": Row("dcd", [*TEXT, *MANY], (1,), ["LinearSVC"], 8, job="search"),
+    "path-dcd": Row("dcd", [*TEXT, *MANY], (100,), ["LinearSVC"], 8, job="search"),
+    "path-dcd-loose": Row("dcd", TEXT, (1,), ["LinearSVC"], None, job="search"),
     "path-smo": Row(
-        "smo", [f"{name}:8000" for name in TABLES], (1,), KERNEL_PEERS[:1], 10, True, "search"
+        "smo", [f"{name}:6000" for name in TABLES], (1,), KERNEL_PEERS[:1], 10, True, "search"
     ),
     "predict": Row("smo", TABLES, (1,), KERNEL_PEERS[:1], 4, True, "predict"),
     "svc": Row("smo", ["webkb"], (1,), ["SVC"], 10),
@@ -98,14 +99,14 @@ def run_row(track: Track, name: str, quick: bool) -> Iterator[Heat]:
         needs_dense = () if X.shape[1] < 1000 else ("ReHLine",)
         twins = ("intelex",) if isinstance(X, np.ndarray) and "intelex, dense" in row.peers else ()
         peers = [peer for peer in row.peers if peer not in (*needs_dense, *twins)]
-        for C in (1,) if quick else row.Cs:
+        for C in (1,) if quick and 1 in row.Cs else row.Cs:
             case = make_case(row, data, C)
             if row.job == "predict":
                 results = {rival: Result(rung=1e-3) for rival in ("webclf", *peers)}
             else:
                 results = track.qualify_all(case, peers, 1e-2 if row.solver == "pegasos" else 1e-3)
             if row.job == "search":
-                # The peer keeps the tolerance that is enough at C = 1, and we our default.
+                # The peer keeps the tolerance that is enough at this C, and we our default.
                 results = {rival: Result(rung=result.rung) for rival, result in results.items()}
                 results["webclf"].rung = 1e-3
             track.race(case, results, row.job)
@@ -173,7 +174,7 @@ def main() -> None:
     peers = "scikit-learn", "scikit-learn-intelex", "liblinear-official", "libsvm-official"
     print(describe_machine(*peers, "rehline"))
     with TemporaryDirectory() as folder:
-        track = Track(Path(folder), patience=20, repeats=3 if arguments.quick else 5)
+        track = Track(Path(folder), patience=15, repeats=3 if arguments.quick else 5)
         rows = arguments.rows or usual
         summarise([heat for name in rows for heat in run_row(track, name, arguments.quick)])
         track.close()

@@ -1,5 +1,6 @@
 """A grid search that follows C as a path."""
 
+from functools import partial
 from time import perf_counter
 from typing import Any, Self
 
@@ -105,10 +106,13 @@ class PathSearchCV(GridSearchCV):
         n_threads = count_threads(self.n_jobs or self.estimator.n_jobs)
         kinds = {id(path.estimator): path.estimator for path in paths}.values()
         caching = [walker.gram(estimator, weights).caches_rows for estimator in kinds]
-        # Whole rounds of paths get a thread each; those left over use all threads in turn.
-        spread = 0 if any(caching) else len(paths) - len(paths) % n_threads
-        walked = map_threads(lambda path: walker.walk(path, 1), paths[:spread], n_threads)
-        return walked + [walker.walk(path, n_threads) for path in paths[spread:]]
+        if any(caching):
+            return [walker.walk(path, n_threads) for path in paths]
+        # The last round takes in the paths left over, so that no core waits for them.
+        last = max(0, len(paths) - n_threads - len(paths) % n_threads)
+        walk = partial(walker.walk, n_threads=max(1, n_threads // len(paths)))
+        walked = map_threads(walk, paths[:last], n_threads)
+        return walked + map_threads(walk, paths[last:], len(paths))
 
     def _choose(self, X: Any, y: Any, sample_weight: Any) -> None:
         results = self.cv_results_

@@ -14,6 +14,10 @@ from webclf.solvers.loss import Problem, box, sample_gap, violation
 from webclf.solvers.rows import Rows, add_row, dot, prefetch_row
 from webclf.solvers.shuffle import shuffle
 
+# In typical violations: how far from moving a sample may be and stay active, and what makes it hot.
+SLACK = 0.5
+_HOT = 2.0
+
 
 class Workspace(NamedTuple):
     rows: Rows
@@ -25,7 +29,6 @@ class Workspace(NamedTuple):
     random: np.ndarray
     hot: np.ndarray
     """Scratch space for the samples that violate most."""
-    knobs: np.ndarray
 
 
 class Epochs(NamedTuple):
@@ -114,22 +117,20 @@ def run_epochs(
     count, b, s, typical, dual, visits = before
     max_visits += visits
     while visits < max_visits:
-        keep_above = -space.knobs[0] * typical if shrinking else -np.inf
-        hot_above = space.knobs[1] * typical if shrinking else np.inf
+        keep_above = -SLACK * typical if shrinking else -np.inf
+        hot_above = _HOT * typical if shrinking else np.inf
         size = max(count, 1)
         count, n_hot, s, gain, gap, typical = _sweep(
             space, active[:count], b, s, keep_above, hot_above
         )
         visits, dual, usual = visits + size, dual + gain, gain / size
         done = gap <= goal * dual or typical == 0
-        last_visit = min(visits + space.knobs[2] * size, max_visits)
+        last_visit = min(visits + size, max_visits)
         while n_hot and visits < last_visit and not done:
             size = n_hot
-            n_hot, _, s, gain, _, _ = _sweep(
-                space, space.hot[:size], b, s, space.knobs[3] * typical, np.inf
-            )
+            n_hot, _, s, gain, _, _ = _sweep(space, space.hot[:size], b, s, 0.0, np.inf)
             visits, dual = visits + size, dual + gain
-            if gain <= usual * size * space.knobs[4]:
+            if gain <= usual * size:
                 break
         if moves_b:
             b, dual = b + space.rho * s, dual - space.rho * s * s

@@ -19,7 +19,6 @@ _PRODUCTS = Kernel("linear")
 _DEAR_ROW = 96
 # Rows weighed in one compiled call, so that Ctrl-C is heard.
 _ROWS_PER_CALL = 1024
-T = dict(entries=0, blocks=0, calls=0)
 
 
 @dataclass(eq=False)
@@ -101,7 +100,6 @@ class Gram:
 
     def block(self, chosen: np.ndarray) -> np.ndarray:
         """Return K among the chosen members, with rows padded to whole vectors."""
-        T["blocks"] += chosen.size**2
         out = aligned_empty((chosen.size, padded(chosen.size)), self.dtype)
         every = np.arange(chosen.size)
         self.among(chosen).store(every, out, every)
@@ -109,10 +107,6 @@ class Gram:
 
     def apply(self, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return weights @ K[chosen]."""
-        T["entries"] += (
-            chosen.size * self.members.size if self.kernel.name != "linear" else self.members.size
-        )
-        T["calls"] += 1
         samples, rows = self.samples, self.members[chosen]
         if self.kernel.name == "precomputed":
             return samples.combine(weights, rows)[self.members]

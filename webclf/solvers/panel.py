@@ -15,9 +15,11 @@ from webclf.solvers.rows import Rows, column_at, prefetch_row
 from webclf.solvers.samples import Samples
 
 # A lane costs about this share of a scattered addition.
-_COMMON_SHARE = 1 / 12
+_COMMON_SHARE = 1 / 24
 # Up to this width a tile of every feature stays in the nearest caches.
 NARROW = 512
+# Rows that meet a tile together: their sums are independent, and dense ones share its loads.
+GROUP = 4
 
 
 class Panel(NamedTuple):
@@ -99,25 +101,44 @@ def fits_in_tiles(samples: Samples, count: int, budget: float) -> bool:
 
 
 @loop
-def _copy_common(rows: Rows, chosen: np.ndarray, places: np.ndarray, common: Rows) -> None:
-    end = uint64(0)
+def _count_common(rows: Rows, chosen: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
     for k in range(chosen.size):
-        start = rows.starts[chosen[k]]
+        start, count = rows.starts[chosen[k]], 0
+        for position in range(start, rows.starts[chosen[k] + 1]):
+            count += places[column_at(rows.columns, position, start)] >= 0
+        counts[k] = count
+
+
+@loop
+def _interleave(rows: Rows, chosen: np.ndarray, places: np.ndarray, groups: Rows) -> None:
+    for k in range(chosen.size):
+        start, at = rows.starts[chosen[k]], groups.starts[k // GROUP] + uint64(k % GROUP)
         for position in range(start, rows.starts[chosen[k] + 1]):
             place = places[column_at(rows.columns, position, start)]
-            common.values[end], common.columns[end] = rows.values[position], place
-            end += uint64(place >= 0)
-        common.starts[k + 1] = end
+            # A rare value goes to the spare last entry, which saves a branch.
+            target = at if place >= 0 else uint64(groups.values.size - 1)
+            groups.values[target], groups.columns[target] = rows.values[position], place * LANES
+            at += uint64(GROUP * (place >= 0))
 
 
-def common_part(samples: Samples, chosen: np.ndarray, panel: Panel) -> Rows:
-    """Return the chosen rows' values of the panel's common features, in its precision."""
+def group_rows(samples: Samples, chosen: np.ndarray, panel: Panel) -> tuple[Rows, np.ndarray]:
+    """Copy the chosen rows' common features, in the panel's precision, for use GROUP at a time.
+
+    Return them with their order: positions in `chosen`, the last repeated to fill its group.
+    Sparse rows of like length are interleaved and padded with zeros, so that one loop serves a
+    group, and their `columns` are offsets into a tile.
+    """
     rows, dtype = samples.rows, panel.tiles.dtype
+    order = np.minimum(np.arange(chosen.size + -chosen.size % GROUP), chosen.size - 1)
     if rows.columns is None:
-        values = samples.X[chosen].astype(dtype, order="C", copy=False).ravel()
-        return Rows(values, None, rows.starts[:1])
-    size = int((rows.starts[chosen + 1] - rows.starts[chosen]).sum()) + 1
-    starts = np.zeros(chosen.size + 1, np.uint64)
-    common = Rows(np.empty(size, dtype), np.empty(size, np.uint32), starts)
-    _copy_common(rows, chosen, panel.places, common)
-    return common
+        values = samples.X[chosen[order]].astype(dtype, order="C", copy=False).ravel()
+        return Rows(values, None, rows.starts[:1]), order
+    counts = np.empty(chosen.size, np.uint16 if panel.tiles.shape[1] < 2**16 else np.uint32)
+    _count_common(rows, chosen, panel.places, counts)
+    order = counts.argsort(kind="stable")[order]
+    starts = np.zeros(order.size // GROUP + 1, np.uint64)
+    starts[1:] = GROUP * counts[order[GROUP - 1 :: GROUP]].cumsum()
+    size = int(starts[-1]) + 1
+    groups = Rows(np.zeros(size, dtype), np.zeros(size, np.uint32), starts)
+    _interleave(rows, chosen[order], panel.places, groups)
+    return groups, order

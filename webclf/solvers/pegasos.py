@@ -14,7 +14,7 @@ from webclf.solvers.gram import Gram
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import Certificate, certify, sum_samples
+from webclf.solvers.objective import Certificate, certify, fill_violations, sum_samples
 from webclf.solvers.pegasos_steps import Clock, Rules, Tally, average_epoch, fold, take_steps
 from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
@@ -25,6 +25,8 @@ from webclf.solvers.start import rescale
 _RECENCY = 4
 # The clock starts late enough that no step moves its own sample's output by over half a unit.
 _LATE_START = 2.0
+# Samples within this many of their own steps of the margin take part until the next check.
+_WAKEFUL = 1.5
 _KERNEL_BLOCK = 512
 
 
@@ -169,7 +171,7 @@ def solve_pegasos(
         _resume(descent, gram, problem, start)
         tally.coefficient[:] = mean[:] = dual[:] = start.beta
 
-    next_check = 1.0
+    next_check, reach = 1.0, _WAKEFUL * inner(costs, gram.diagonal) / order.size
     while True:
         shuffle(order, descent.random)
         if linear:
@@ -182,11 +184,22 @@ def solve_pegasos(
 
         if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
             point = mean if options.average else tally.coefficient
-            monitor.record(*_certify(gram, problem, point, dual))
+            certificate, iterate = _certify(gram, problem, point, dual)
+            monitor.record(certificate, iterate)
             if monitor.finished:
                 return monitor.solution()
+            if monitor.n_iter < next_check:
+                continue
+            order = _near_margin(problem, iterate, certificate.intercept, reach / descent.elapsed)
             # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
             next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.25), 4)
+
+
+def _near_margin(problem: Problem, iterate: Iterate, b: float, reach: float) -> np.ndarray:
+    """Return the samples that may have a subgradient before the next check. The rest can rest."""
+    violations = np.empty(iterate.beta.size)
+    fill_violations(problem, np.zeros(violations.size), iterate.outputs, b, violations)
+    return np.flatnonzero(violations >= min(-reach, violations.max())).astype(np.uint32)
 
 
 def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate) -> None:

@@ -1,7 +1,6 @@
 """Inner products and kernel values between chosen rows and a panel.
 
-Rows go four at a time, so that each load of a tile serves four of them. Threads split tiles or
-rows and never a sum, so no result depends on their number.
+Threads split tiles or rows and never a sum, so no result depends on their number.
 """
 
 from typing import Any
@@ -11,43 +10,43 @@ from numba import uint64
 
 from webclf.solvers.compile import inline, loop
 from webclf.solvers.kernels import Formula, Kernel, kernel_values
-from webclf.solvers.lanes import LANES, full, load, store
-from webclf.solvers.panel import Panel, common_part
+from webclf.solvers.lanes import LANES, full, load, prefetch, store
+from webclf.solvers.panel import GROUP, Panel, group_rows
 from webclf.solvers.rows import Rows, add_row, column_at
 from webclf.solvers.samples import Samples, in_spans
-
-GROUP = 4
-
-
-@inline
-def _sparse_products(common: Rows, k: int, tile: np.ndarray) -> Any:
-    total = full(tile, 0.0)
-    for position in range(common.starts[k], common.starts[k + 1]):
-        place = uint64(common.columns[position])
-        total = total + load(tile, place * uint64(LANES)) * common.values[position]
-    return total
 
 
 @inline
 def _group_products(common: Rows, columns: Any, k: int, tile: np.ndarray) -> Any:
-    if columns is not None:
-        sparse = Rows(common.values, columns, common.starts)
-        return (
-            _sparse_products(sparse, k, tile),
-            _sparse_products(sparse, k + 1, tile),
-            _sparse_products(sparse, k + 2, tile),
-            _sparse_products(sparse, k + 3, tile),
-        )
-    width = uint64(tile.shape[0])
+    values = common.values
     a = b = c = d = full(tile, 0.0)
+    if columns is not None:
+        one, two, three = uint64(1), uint64(2), uint64(3)
+        for at in range(common.starts[k // GROUP], common.starts[k // GROUP + 1], uint64(GROUP)):
+            a = a + load(tile, columns[at]) * values[at]
+            b = b + load(tile, columns[at + one]) * values[at + one]
+            c = c + load(tile, columns[at + two]) * values[at + two]
+            d = d + load(tile, columns[at + three]) * values[at + three]
+        return a, b, c, d
+    width: Any = uint64(tile.shape[0])
     for feature in range(width):
         lanes = load(tile, feature * uint64(LANES))
         position = uint64(k) * width + feature
-        a = a + lanes * common.values[position]
-        b = b + lanes * common.values[position + width]
-        c = c + lanes * common.values[position + uint64(2) * width]
-        d = d + lanes * common.values[position + uint64(3) * width]
+        a = a + lanes * values[position]
+        b = b + lanes * values[position + width]
+        c = c + lanes * values[position + uint64(2) * width]
+        d = d + lanes * values[position + uint64(3) * width]
     return a, b, c, d
+
+
+@inline
+def _prefetch_next(tiles: np.ndarray, t: int, k: int, n_rows: int) -> None:
+    """Load one group's share of the next tile, which sparse rows will read in no useful order."""
+    size = tiles.shape[1] * LANES
+    share = min(size * GROUP // n_rows + 16, 1024)
+    first = (t + 1) * size + k // GROUP * share
+    for at in range(first, first + share, 16):
+        prefetch(tiles, at)
 
 
 @inline
@@ -61,11 +60,10 @@ def _weigh_group(
 
 
 @loop
-def _store_common(
-    common: Rows, tiles: np.ndarray, first: int, last: int, slots: np.ndarray, out: np.ndarray
-) -> None:
-    for t in range(first, last):
+def _store_common(common: Rows, tiles: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    for t in range(len(tiles)):
         for k in range(0, slots.size, GROUP):
+            _prefetch_next(tiles, t, k, slots.size)
             a, b, c, d = _group_products(common, common.columns, k, tiles[t])
             store(out[slots[k]], t * LANES, a)
             store(out[slots[k + 1]], t * LANES, b)
@@ -109,6 +107,7 @@ def _sum_fresh(
     for t in range(first, last):
         columns, total = load(panel.norms, t * LANES), load(sums, t * LANES)
         for k in range(0, weights.size, GROUP):
+            _prefetch_next(panel.tiles, t, k, weights.size)
             products = _group_products(common, common.columns, k, panel.tiles[t])
             total = total + _weigh_group(formula, products, norms, weights, k, columns)
         store(sums, t * LANES, total)
@@ -161,8 +160,8 @@ def store_rows(
 
     def fill(first: int, last: int) -> None:
         rows, places = chosen[first:last], slots[first:last]
-        common = common_part(samples, _whole_groups(rows), panel)
-        _store_common(common, panel.tiles, 0, len(panel.tiles), _whole_groups(places), out)
+        common, order = group_rows(samples, rows, panel)
+        _store_common(common, panel.tiles, places[order], out)
         if panel.rare.values.size:
             _add_rare(samples.rows, rows, panel.rare, places, out)
         if kernel.name != "linear":
@@ -182,14 +181,14 @@ def add_fresh_rows(
     n_threads: int,
 ) -> None:
     """Add weighted kernel rows to `sums` without storing any. The panel has no rare features."""
-    rows, dtype = _whole_groups(chosen), panel.tiles.dtype
-    common, norms = common_part(samples, rows, panel), samples.norms[rows].astype(dtype)
-    weights = _grouped_weights(weights, dtype)
+    (common, order), dtype = group_rows(samples, chosen, panel), panel.tiles.dtype
+    norms = samples.norms[chosen[order]].astype(dtype)
+    weights = _grouped_weights(weights[order[: chosen.size]], dtype)
 
     def add(first: int, last: int) -> None:
         _sum_fresh(kernel.formula, common, norms, weights, panel, first, last, sums)
 
-    in_spans(add, len(panel.tiles), _work(rows.size, panel, samples.row_length), n_threads)
+    in_spans(add, len(panel.tiles), _work(chosen.size, panel, samples.row_length), n_threads)
 
 
 def add_stored_rows(

@@ -55,7 +55,7 @@ def prepare(sub: Subproblem) -> None:
 
 
 @inline
-def _winner(best: Any, where: Any) -> tuple[int, float]:
+def _winner(best: Any, where: Any) -> tuple[Any, float]:
     top = largest(best)
     return np.int64(largest(where_above(full(best, top), best, 0.0, where))), top
 
@@ -173,8 +173,9 @@ def _move_pair(sub: Subproblem, i: int, j: int, row_i: np.ndarray, row_j: np.nda
 
 
 @loop
-def largest_violation(sub: Subproblem) -> float:
-    return _steepest(sub, sub.above, 1.0)[1] + _steepest(sub, sub.below, -1.0)[1]
+def slope_range(sub: Subproblem) -> tuple[float, float]:
+    """Return the lowest slope below a beta and the highest above one. The best b lies between."""
+    return -_steepest(sub, sub.below, -1.0)[1], _steepest(sub, sub.above, 1.0)[1]
 
 
 @loop

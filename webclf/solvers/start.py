@@ -11,6 +11,8 @@ from webclf.solvers.monitor import Iterate, Limits, Solution
 from webclf.solvers.objective import balance
 from webclf.solvers.samples import inner
 
+_STAGE_RATIO = 4.0
+
 
 def adopt(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
     """Make a start of a beta that may have been fitted to other rows, labels or weights."""
@@ -65,21 +67,20 @@ def climb(
     problem: Problem,
     limits: Limits,
     norms: np.ndarray,
-    factor: float = 4,
 ) -> Solution:
     """Solve from cold through a series of rising C, each a warm start for the next.
 
     Where samples outnumber features, most of beta must travel to its bound in steps of about
     1 / |x|^2, which takes time in proportion to C. Stretching a solution covers that way at once.
     """
-    distance = inner(costs_of(problem), norms) / norms.size
-    stages = int(np.log(min(max(distance, 1), 1e15)) / np.log(factor))
+    distance = 2 * inner(costs_of(problem), norms) / norms.size
+    stages = int(np.log(min(max(distance, 1), 1e15)) / np.log(_STAGE_RATIO))
     start, used = None, 0
     for stage in range(stages, 0, -1):
         left = limits.max_iter and (limits.max_iter - used) // 2
         if left == 0:
             break
-        share = float(factor) ** -stage
+        share = _STAGE_RATIO**-stage
         easier = problem._replace(
             cost_up=share * problem.cost_up, cost_down=share * problem.cost_down
         )

@@ -1,27 +1,47 @@
 """Which samples SMO works on next."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from webclf.solvers.compile import loop
-from webclf.solvers.loss import Problem, slope_offsets
+from webclf.solvers.loss import Problem, sample_gap, slope_offsets
+
+
+class Survey(NamedTuple):
+    slopes: np.ndarray
+    """How fast D rises as each beta is raised (row 0) and lowered (row 1)."""
+    gap: float
+    """P - D at the b of the survey, which need not be the best."""
+    typical: float
+    """The root mean square of the violations."""
 
 
 @loop
-def _fill_slopes(
-    problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float, slopes: np.ndarray
-) -> None:
+def _survey(
+    problem: Problem,
+    beta: np.ndarray,
+    outputs: np.ndarray,
+    b: float,
+    raised: np.ndarray,
+    lowered: np.ndarray,
+) -> tuple[float, float]:
+    gap = squares = count = 0.0
     for i in range(beta.size):
         lower, upper = -problem.cost_down[i], problem.cost_up[i]
         above, below = slope_offsets(beta[i], lower, upper, problem.epsilon)
         residual = problem.target[i] - outputs[i] - b
-        slopes[0, i], slopes[1, i] = residual + above, -residual - below
+        up, down = residual + above, -residual - below
+        raised[i], lowered[i] = up, down
+        steepest = max(up, down, 0.0)
+        gap += sample_gap(problem, i, residual, beta[i])
+        squares, count = squares + steepest * steepest, count + (steepest > 0)
+    return gap, np.sqrt(squares / max(count, 1.0))
 
 
-def find_slopes(problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float) -> np.ndarray:
-    """Return how fast D rises as each beta is raised (row 0) and lowered (row 1)."""
+def survey(problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float) -> Survey:
     slopes = np.empty((2, beta.size))
-    _fill_slopes(problem, beta, outputs, b, slopes)
-    return slopes
+    return Survey(slopes, *_survey(problem, beta, outputs, b, slopes[0], slopes[1]))
 
 
 def choose_working_set(slopes: np.ndarray, kept: np.ndarray, size: int) -> np.ndarray:
