@@ -32,7 +32,7 @@ print(time.perf_counter() - began)
 
 
 def epochs() -> None:
-    """Time whole epochs with nothing skipped, their certificates and the input's checks."""
+    """Time epochs with their certificates and the input's checks. Only Pegasos skips rows."""
     settings = {"C": 0.3, "tol": 1e-12, "max_iter": EPOCHS, "n_jobs": 1}
     models = DCDClassifier(shrinking=False, **settings), PegasosClassifier(**settings)
     rows = []

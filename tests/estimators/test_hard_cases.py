@@ -264,4 +264,13 @@ def test_warm_starts_reach_the_cold_optimum_even_on_other_data(solver, task):
         cold = make_estimator(solver, task, C=C, random_state=0).fit(X, y)
         warm.set_params(C=C).fit(X, y)
         assert objective(warm, X, y) == pytest.approx(cold.objective_, rel=warm.tol)
-    assert warm.fit(X, y).n_iter_ < cold.n_iter_
+    with pytest.warns(ConvergenceWarning):
+        warm.set_params(max_iter=1, tol=1e-12).fit(X, y)
+        cold.set_params(max_iter=1, tol=1e-12).fit(X, y)
+    assert warm.objective_ < cold.objective_
+
+
+def test_resting_rows_do_not_stall_pegasos():
+    X, y = make_data(1, n=200)
+    model = make_estimator("pegasos", warm_start=True, max_iter=300, random_state=0)
+    assert all(model.set_params(C=C).fit(X, y).converged_ for C in (0.03, 0.1, 0.3, 1))

@@ -14,8 +14,9 @@ from webclf.solvers.gram import Gram
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import Certificate, certify, fill_violations, sum_samples
+from webclf.solvers.objective import Certificate, certify, sum_samples
 from webclf.solvers.pegasos_steps import Clock, Rules, Tally, average_epoch, fold, take_steps
+from webclf.solvers.resting import Resting
 from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.shuffle import generator, shuffle
@@ -25,8 +26,6 @@ from webclf.solvers.start import rescale
 _RECENCY = 4
 # The clock starts late enough that no step moves its own sample's output by over half a unit.
 _LATE_START = 2.0
-# Samples within this many of their own steps of the margin take part until the next check.
-_WAKEFUL = 1.5
 _KERNEL_BLOCK = 512
 
 
@@ -169,9 +168,9 @@ def solve_pegasos(
     if start is not None:
         start = rescale(problem, start)
         _resume(descent, gram, problem, start)
-        tally.coefficient[:] = mean[:] = dual[:] = start.beta
+        tally.coefficient[:] = start.beta
 
-    next_check, reach = 1.0, _WAKEFUL * inner(costs, gram.diagonal) / order.size
+    next_check, resting = 1.0, Resting(inner(costs, gram.diagonal) / order.size)
     while True:
         shuffle(order, descent.random)
         if linear:
@@ -190,22 +189,14 @@ def solve_pegasos(
                 return monitor.solution()
             if monitor.n_iter < next_check:
                 continue
-            order = _near_margin(problem, iterate, certificate.intercept, reach / descent.elapsed)
+            order = resting.wake(problem, iterate, certificate, descent.elapsed)
             # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
             next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.25), 4)
 
 
-def _near_margin(problem: Problem, iterate: Iterate, b: float, reach: float) -> np.ndarray:
-    """Return the samples that may have a subgradient before the next check. The rest can rest."""
-    violations = np.empty(iterate.beta.size)
-    fill_violations(problem, np.zeros(violations.size), iterate.outputs, b, violations)
-    return np.flatnonzero(violations >= min(-reach, violations.max())).astype(np.uint32)
-
-
 def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate) -> None:
-    """Go on as if earlier epochs had led to `start`, with steps too short to undo it."""
+    """Let `start` fill the late start. More weight would only make it slower to forget."""
     assert start.outputs is not None
-    descent.epochs = descent.elapsed = 2 + 5 * descent.elapsed
     descent.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
     descent.v_squared, descent.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
     if problem.intercept:
