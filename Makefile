@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-peers
 	$(BIN)/python -m benchmarks.solvers
+	$(BIN)/python -m benchmarks.solver_costs
 
 bench-quick: .venv/installed-peers
 	$(BIN)/python -m benchmarks.solvers --quick

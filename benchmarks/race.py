@@ -74,6 +74,8 @@ class Result:
     peak_mb: float = 0.0
     note: str = ""
     """Why the target was not reached."""
+    closest_seconds: float = np.inf
+    """Then, the time of the run that came closest."""
 
 
 @dataclass
@@ -118,11 +120,11 @@ class Track:
     def qualify(self, name: str, case: Case, target: float, limit: float) -> Result:
         """Find the loosest rung that reaches the target, by bisection."""
         ladder, result = RIVALS[name].ladder, Result()
-        low, high, best = 0, len(ladder), np.inf
+        low, high, best = 0, len(ladder), (np.inf, np.inf)
         if name != "webclf" and case.solver == "smo":
             low = ladder.index(1.5)  # A violation of 2 is met before the first step.
         # A peer that overruns at its loosest rung is given up at once.
-        probes = [low] if limit < self.patience else []
+        probes = [] if name == "webclf" else [low]
         while low < high:
             middle = probes.pop() if probes else (low + high) // 2
             ran = self.run(name, case, ladder[middle], limit)
@@ -130,13 +132,14 @@ class Track:
                 result.note, high = f"over {limit:.2g} s", middle
                 continue
             reached = objective(case, ran[2], *load(case.data))
-            best = min(best, reached)
+            best = min(best, (reached, ran[0]))
             if reached <= target:
                 result, high = Result(ran[0], ladder[middle], ran[1]), middle
             else:
                 low = middle + 1
         if result.rung is None and not result.note:
-            result.note = f"never: {best / target - 1:.2%} above the target"
+            result.note = f"never: {best[0] / target - 1:.2%} above the target in {best[1]:.3g} s"
+            result.closest_seconds = best[1]
         return result
 
     def qualify_all(self, case: Case, names: list[str], excess: float) -> dict[str, Result]:

@@ -73,11 +73,12 @@ class Heat(NamedTuple):
 
     @property
     def ratio(self) -> float:
-        """A lower bound, if no peer reached the target in time."""
-        peer = self.results[self.peer]
-        return (self.patience if peer.rung is None else peer.seconds) / self.results[
-            "webclf"
-        ].seconds
+        """If no peer reached the target, a lower bound: one that ended is credited with it."""
+        ours, *peers = self.results.values()
+        seconds = self.results[self.peer].seconds
+        if self.mark:
+            seconds = min(self.patience, *(peer.closest_seconds for peer in peers))
+        return seconds / ours.seconds
 
     @property
     def mark(self) -> str:
@@ -92,14 +93,14 @@ def make_case(row: Row, data: str, C: float) -> Case:
     return Case(row.solver, data, C, gamma, data.startswith("california"))
 
 
-def run_row(track: Track, name: str, quick: bool) -> Iterator[Heat]:
+def run_row(track: Track, name: str, quick: bool, only_C: float | None) -> Iterator[Heat]:
     row = ROWS[name]
     for data in row.data[:1] if quick else row.data:
         X = load(data)[0]
         needs_dense = () if X.shape[1] < 1000 else ("ReHLine",)
         twins = ("intelex",) if isinstance(X, np.ndarray) and "intelex, dense" in row.peers else ()
         peers = [peer for peer in row.peers if peer not in (*needs_dense, *twins)]
-        for C in (1,) if quick and 1 in row.Cs else row.Cs:
+        for C in (only_C,) if only_C in row.Cs else row.Cs:
             case = make_case(row, data, C)
             if row.job == "predict":
                 results = {rival: Result(rung=1e-3) for rival in ("webclf", *peers)}
@@ -169,14 +170,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--quick", action="store_true", help="one data set a row, at C = 1")
+    parser.add_argument("-C", type=float, help="only this C, in the rows that have it")
     arguments = parser.parse_args()
     usual = [name for name in ROWS if not (arguments.quick and name.startswith("large"))]
     peers = "scikit-learn", "scikit-learn-intelex", "liblinear-official", "libsvm-official"
     print(describe_machine(*peers, "rehline"))
     with TemporaryDirectory() as folder:
         track = Track(Path(folder), patience=15, repeats=3 if arguments.quick else 5)
-        rows = arguments.rows or usual
-        summarise([heat for name in rows for heat in run_row(track, name, arguments.quick)])
+        rows, only_C = arguments.rows or usual, arguments.C or (1 if arguments.quick else None)
+        summarise([heat for name in rows for heat in run_row(track, name, arguments.quick, only_C)])
         track.close()
 
 

@@ -56,14 +56,14 @@ def test_support_is_counted_in_the_callers_rows(solver):
         ("smo", "regress", {}),
         ("dcd", "classify", {"class_weight": "balanced"}),
         ("dcd", "regress", {}),
-        ("pegasos", "classify", {"class_weight": "balanced", "C": 0.02}),
-        ("pegasos", "regress", {"C": 0.02}),
+        ("pegasos", "classify", {"class_weight": "balanced", "C": 0.02, "loss": "squared_hinge"}),
+        ("pegasos", "regress", {"C": 0.02, "loss": "squared_epsilon_insensitive"}),
     ],
 )
 def test_integer_weights_are_repeated_rows(solver, task, settings):
     X, y = make_data(2, regress=task == "regress")
     weights = np.random.default_rng(0).integers(0, 4, y.size)
-    tol, error = (1e-3, 5e-2) if solver == "pegasos" else (1e-12, 1e-5)
+    tol, error = (1e-6, 1e-2) if solver == "pegasos" else (1e-12, 1e-5)
     weighted, repeated = (
         make_estimator(solver, task, tol=tol, random_state=0, **settings).fit(*data)
         for data in [(X, y, weights), (X.repeat(weights, axis=0), y.repeat(weights))]

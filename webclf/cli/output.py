@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from webclf.errors import InputError
 from webclf.files import replacing
+from webclf.model.wording import METRICS, format_score
 
 if TYPE_CHECKING:
     from webclf.experiment.evaluation import Evaluation
@@ -24,7 +25,6 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\ud
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?%?|")
 _MATRIX_LABELS = 30
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "mae": "MAE", "rmse": "RMSE", "r2": "R²"}
 
 
 def plain(text: object) -> str:
@@ -94,10 +94,9 @@ def _width(text: str) -> int:
 def print_scores(scores: "Scores") -> None:
     rows = []
     for name, value in scores.values.items():
-        form = {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(name, ".6g")
-        low, high = scores.intervals[name]
-        interval = f"{low:{form}} to {high:{form}}"
-        rows.append((_TITLES[name], f"{value:{form}}", interval, f"{scores.baseline[name]:{form}}"))
+        figures = value, *scores.intervals[name], scores.baseline[name]
+        score, low, high, trivial = (format_score(name, figure) for figure in figures)
+        rows.append((METRICS[name], score, f"{low} to {high}", trivial))
     baseline = "always the mean" if scores.confusion is None else "always the largest class"
     print_table(("", "score", "95% interval", baseline), rows)
 

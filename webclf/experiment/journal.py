@@ -11,8 +11,9 @@ from typing import Any
 
 from webclf.errors import InputError
 from webclf.experiment.plots import PLOTS
-from webclf.experiment.results import METRICS, Fit, Method, sort_key
+from webclf.experiment.results import Fit, Method, sort_key
 from webclf.files import replacing
+from webclf.model.wording import METRICS
 from webclf.sheets import Row, read_sheet, write_sheet
 
 RESULTS = "results.csv"

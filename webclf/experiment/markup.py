@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from webclf.experiment.results import METRICS, format_score
+from webclf.model.wording import METRICS, format_score
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent),

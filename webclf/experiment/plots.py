@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from webclf.experiment.results import METRICS, OWN_SOLVERS, Fit, Method, Point, summarise
+from webclf.experiment.results import OWN_SOLVERS, Fit, Method, Point, summarise
 from webclf.files import replacing
+from webclf.model.wording import METRICS
 from webclf.progress import progress
 
 # Okabe and Ito's palette, which survives colour blindness. The markers survive grey.

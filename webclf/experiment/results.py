@@ -6,18 +6,13 @@ from dataclasses import dataclass, field
 from math import isnan, nan
 from statistics import median
 
+from webclf.model.wording import METRICS, format_score, shown
+
 OWN_SOLVERS = {"smo": "SMO", "dcd": "DCD", "pegasos": "Pegasos"}
 PEER_SOLVERS = {
     "libsvm": "scikit-learn LIBSVM",
     "liblinear": "scikit-learn LIBLINEAR",
     "sgd": "scikit-learn SGD",
-}
-METRICS = {
-    "accuracy": "Accuracy",
-    "macro_f1": "Macro-F1",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "r2": "R²",
 }
 
 
@@ -108,14 +103,6 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
 
 
-def format_score(metric: str, value: float) -> str:
-    return _shown(value, {"accuracy": ".1%", "macro_f1": ".3f", "r2": ".3f"}.get(metric, ".5g"))
-
-
-def _shown(value: float, style: str) -> str:
-    return "–" if isnan(value) else format(value, style)
-
-
 def tabulate(fits: Sequence[Fit]) -> tuple[list[str], list[list[str]]]:
     """Return the header and rows of the summary table: medians over the cold repeats."""
     metrics = list(fits[0].scores)[:2]
@@ -124,11 +111,11 @@ def tabulate(fits: Sequence[Fit]) -> tuple[list[str], list[list[str]]]:
         [
             method.title,
             f"{point.C:g}",
-            _shown(point.median("seconds"), ".4f"),
+            shown(point.median("seconds"), ".4f"),
             "yes" if point.converged else "no",
-            _shown(point.median("duality_gap"), ".1e"),
-            _shown(point.median("objective"), ".6g"),
-            _shown(point.median("iterations"), ",.0f"),
+            shown(point.median("duality_gap"), ".1e"),
+            shown(point.median("objective"), ".6g"),
+            shown(point.median("iterations"), ",.0f"),
             *(format_score(metric, point.median(metric)) for metric in metrics),
         ]
         for method, points in summarise(fits).items()

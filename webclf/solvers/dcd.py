@@ -8,14 +8,16 @@ from webclf.solvers.dcd_steps import SLACK, Epochs, Workspace, run_epochs
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import certify, fill_violations
+from webclf.solvers.objective import certify, fill_violations, make_feasible
 from webclf.solvers.samples import Samples, squared_norm
 from webclf.solvers.shuffle import generator
 from webclf.solvers.start import climb, rescale
 
 # Values read in one compiled call: a few tenths of a second, so that Ctrl-C is heard.
 _WORK_PER_CALL = 1e8
+# A check costs about a pass, and on a small problem more for Python's own time.
 _PASSES_UNCHECKED = 8
+_VISITS_UNCHECKED = 8000
 
 
 def _workspace(
@@ -82,11 +84,13 @@ def _solve(
         w, b = samples.combine(beta) if known_w is None else known_w, 0.0
     space = _workspace(samples, problem, beta, w, rho, seed)
     state = Epochs(n, b, float(beta.sum()), np.inf, 0.0, 0)
+    fewest_passes = max(_PASSES_UNCHECKED, _VISITS_UNCHECKED // n)
     most_visits = int(_WORK_PER_CALL / (samples.row_length + 20)) + 1
 
     while True:
         if outputs is not None:
-            certificate = certify(problem, beta, outputs, squared_norm(w), samples.norms)
+            feasible, distance = make_feasible(problem, beta, samples.norms)
+            certificate = certify(problem, feasible, outputs, squared_norm(w), distance)
             monitor.record(certificate, Iterate(beta, outputs, w))
             if monitor.finished:
                 return monitor.solution()
@@ -99,7 +103,7 @@ def _solve(
 
         # The gap seen during a sweep is only an estimate, so each new try aims lower.
         goal = min(limits.tol, monitor.gap / 2)
-        passes = 1 if limits.history else max(_PASSES_UNCHECKED, monitor.n_iter // 4)
+        passes = 1 if limits.history else max(fewest_passes, monitor.n_iter // 4)
         visits = min(min(passes, monitor.iterations_left) * n, most_visits)
         state = Epochs(*run_epochs(space, active, state, shrinking, True, goal, visits))
         monitor.n_iter = max(-(-state.visits // n), monitor.n_iter + 1)

@@ -125,6 +125,11 @@ class Gram:
                 )
         return sums[: self.members.size]
 
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        """Return weights @ K."""
+        chosen = np.flatnonzero(weights)
+        return self.apply(chosen, weights[chosen]) if chosen.size else np.zeros(weights.size)
+
     def _add_cached(self, chosen: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
         panel = self._panel()
         if "cache" not in self._shared:

@@ -7,7 +7,6 @@ For any w and b, and any feasible beta with u = sum_i beta_i x_i,
 and no term is negative, so nothing cancels. D(beta) is at most the optimum.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +48,7 @@ def fill_violations(
 
 
 @loop
-def balance(beta: np.ndarray, norms: np.ndarray, balanced: np.ndarray) -> float:
+def _balance(beta: np.ndarray, norms: np.ndarray, balanced: np.ndarray) -> float:
     """Scale down the heavier sign until beta sums to 0. Return a bound on how far w moves."""
     positive = negative = 0.0
     for i in range(beta.size):
@@ -65,25 +64,32 @@ def balance(beta: np.ndarray, norms: np.ndarray, balanced: np.ndarray) -> float:
     return moved
 
 
+def make_feasible(
+    problem: Problem, beta: np.ndarray, norms: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return a feasible beta for one inside the box, and a bound on the squared move of its w.
+
+    `norms` holds each k(x_i, x_i).
+    """
+    if not problem.intercept:
+        return beta, 0.0
+    balanced = np.empty_like(beta)
+    moved = _balance(beta, norms, balanced)
+    return balanced, moved * moved
+
+
 def certify(
     problem: Problem,
     beta: np.ndarray,
     outputs: np.ndarray,
     w_squared: float,
-    norms: np.ndarray,
+    distance: float,
     noise: float = 0.0,
-    distance: Callable[[np.ndarray], float] | None = None,
 ) -> Certificate:
-    """Certify the w that gives `outputs`, with its best intercept, by a beta inside the box.
+    """Certify the w that gives `outputs`, with its best intercept, by a feasible beta.
 
-    `norms` holds each k(x_i, x_i). w is taken to be beta's own. If it is not, `distance` gives
-    |w - u|^2 for a feasible beta.
+    `distance` is at least |w - u|^2.
     """
-    b = moved = 0.0
-    if problem.intercept:
-        b = best_intercept(problem, outputs, 0.0)
-        balanced = np.empty_like(beta)
-        moved, beta = balance(beta, norms, balanced), balanced
+    b = best_intercept(problem, outputs, 0.0) if problem.intercept else 0.0
     loss, gap = sum_samples(problem, beta, outputs, b, noise)
-    apart = distance(beta) if distance else moved * moved
-    return Certificate(b, w_squared / 2 + loss, gap + apart / 2)
+    return Certificate(b, w_squared / 2 + loss, gap + distance / 2)

@@ -14,13 +14,14 @@ from webclf.solvers.gram import Gram
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import Certificate, certify, sum_samples
+from webclf.solvers.objective import Certificate, certify, make_feasible, sum_samples
 from webclf.solvers.pegasos_steps import Clock, Rules, Tally, average_epoch, fold, take_steps
 from webclf.solvers.resting import Resting
 from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.shuffle import generator, shuffle
 from webclf.solvers.start import rescale
+from webclf.threads import map_threads
 
 # Averages weigh epoch E about as E^3, so that the poor first epochs soon stop counting.
 _RECENCY = 4
@@ -125,20 +126,17 @@ def _certify(
     gram: Gram, problem: Problem, coefficient: np.ndarray, beta: np.ndarray
 ) -> tuple[Certificate, Iterate]:
     """Certify the point with these coefficients by the dual estimate `beta`."""
-    samples, linear = gram.samples, gram.kernel.name == "linear"
-
-    def apply(weights: np.ndarray) -> np.ndarray:
-        chosen = np.flatnonzero(weights)
-        return gram.apply(chosen, weights[chosen])
-
-    def distance(feasible: np.ndarray) -> float:
-        apart = coefficient - feasible
-        return squared_norm(samples.combine(apart)) if linear else abs(inner(apart, apply(apart)))
-
-    w = samples.combine(coefficient) if linear else None
-    outputs = apply(coefficient) if w is None else samples.dots(w, gram.n_threads)
+    samples, w = gram.samples, None
+    beta, _ = make_feasible(problem, beta, gram.diagonal)
+    apart = coefficient - beta
+    if gram.kernel.name == "linear":
+        threads = gram.n_threads if samples.worth_threads else 1
+        w, difference = map_threads(samples.combine, (coefficient, apart), threads)
+        outputs, distance = samples.dots(w, gram.n_threads), squared_norm(difference)
+    else:
+        outputs, distance = gram.times(coefficient), abs(inner(apart, gram.times(apart)))
     noise, w_squared = gram.noise(samples.all, coefficient), inner(coefficient, outputs)
-    certificate = certify(problem, beta, outputs, w_squared, gram.diagonal, noise, distance)
+    certificate = certify(problem, beta, outputs, w_squared, distance, noise)
     return certificate, Iterate(coefficient, outputs, w, noise)
 
 
@@ -170,7 +168,7 @@ def solve_pegasos(
         _resume(descent, gram, problem, start)
         tally.coefficient[:] = start.beta
 
-    next_check, resting = 1.0, Resting(inner(costs, gram.diagonal) / order.size)
+    next_check, resting = 2.0, Resting(inner(costs, gram.diagonal) / order.size)
     while True:
         shuffle(order, descent.random)
         if linear:

@@ -56,6 +56,10 @@ class Samples:
     def row_length(self) -> float:
         return self.rows.values.size / max(self.count, 1)
 
+    @property
+    def worth_threads(self) -> bool:
+        return self.rows.values.size > 2 * _WORK_PER_THREAD
+
     def centred(self, n_threads: int, when_above: float) -> "Samples":
         """Return the samples near the origin, if their mean holds over this share of their norm.
 

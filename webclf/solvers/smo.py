@@ -13,7 +13,7 @@ import numpy as np
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import certify, sum_samples
+from webclf.solvers.objective import certify, make_feasible, sum_samples
 from webclf.solvers.samples import inner
 from webclf.solvers.smo_level import Level
 from webclf.solvers.start import climb, rescale
@@ -66,7 +66,8 @@ def _solve(
     moved = True
     while True:
         beta, outputs, noise = level.beta, level.outputs, level.noise
-        certificate = certify(problem, beta, outputs, inner(beta, outputs), gram.diagonal, noise)
+        feasible, distance = make_feasible(problem, beta, gram.diagonal)
+        certificate = certify(problem, feasible, outputs, inner(beta, outputs), distance, noise)
         b, primal, gap = certificate
         goal = limits.tol * primal
         if level.gram.dtype == np.float32:

@@ -8,20 +8,20 @@ from webclf.solvers.compile import loop
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem, box, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Solution
-from webclf.solvers.objective import balance
+from webclf.solvers.objective import make_feasible
 from webclf.solvers.samples import inner
 
 _STAGE_RATIO = 4.0
+# With fewer samples, the first stages would save less than Python spends on them.
+_FEW_SAMPLES = 2000
 
 
 def adopt(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
     """Make a start of a beta that may have been fitted to other rows, labels or weights."""
     beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
-    if problem.intercept:
-        balance(beta.copy(), gram.diagonal, beta)
-    chosen = np.flatnonzero(beta)
+    beta, _ = make_feasible(problem, beta, gram.diagonal)
     gram = gram.refined() if gram.needs_double else gram
-    return Iterate(beta, gram.apply(chosen, beta[chosen]), None, gram.noise(chosen, beta[chosen]))
+    return Iterate(beta, gram.times(beta), None, gram.noise(gram.samples.all, beta))
 
 
 @loop
@@ -73,7 +73,7 @@ def climb(
     Where samples outnumber features, most of beta must travel to its bound in steps of about
     1 / |x|^2, which takes time in proportion to C. Stretching a solution covers that way at once.
     """
-    distance = 2 * inner(costs_of(problem), norms) / norms.size
+    distance = 2 * inner(costs_of(problem), norms) / max(norms.size, _FEW_SAMPLES)
     stages = int(np.log(min(max(distance, 1), 1e15)) / np.log(_STAGE_RATIO))
     start, used = None, 0
     for stage in range(stages, 0, -1):
