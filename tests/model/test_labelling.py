@@ -118,7 +118,7 @@ def test_an_audit_is_blind_and_scores_labels_or_a_model(cli, db, sheet, make_pag
 
     def accuracy(*options):
         words = cli("label", "--db", db, "--score", sheet, *options).out.split()
-        value, low, _, high = words[words.index("accuracy") + 1 :][:4]
+        value, low, _, high = words[words.index("Accuracy") + 1 :][:4]
         return [float(word.rstrip("%")) / 100 for word in (low, value, high)]
 
     low, value, high = accuracy()

@@ -66,3 +66,16 @@ def test_a_manual_label_survives_an_import(store):
     store.add_pages(replace(page, label="b") for page in pages)
     assert [entry.label for entry in store.entries()] == ["mine", "a", None, "b"]
     assert store.count_pages(labelled=True) == len(list(store.pages(labelled=True))) == 3
+
+
+@pytest.mark.parametrize("url", ["", "http://a.test/{}"])
+def test_adding_a_page_takes_no_more_steps_in_a_large_store(store, url):
+    def steps_to_add(numbers):
+        steps = []
+        store.connection.connection.set_progress_handler(lambda: steps.append(1), 10)
+        store.add_pages(Page(b"%d" % number, url.format(number)) for number in numbers)
+        return len(steps)
+
+    first = steps_to_add(range(50))
+    steps_to_add(range(50, 1000))
+    assert 0 < steps_to_add(range(1000, 1050)) < 2 * first

@@ -19,8 +19,9 @@ _BATCH_BYTES = 16 * 2**20
 _KNOWN = select(*(column for column in pages.c if column.name not in ("headers", "body")))
 _SAME_URL = _KNOWN.where(pages.c.url == bindparam("url"))
 # Origins change when a folder moves, and labels when a manifest is corrected. Either may differ.
+# With a plain IS NULL, SQLite would walk the URL index, past every page that has no URL.
 _SAME_BODY = (
-    _KNOWN.where(pages.c.digest == bindparam("digest"), pages.c.url.is_(None))
+    _KNOWN.where(pages.c.digest == bindparam("digest"), func.coalesce(pages.c.url, "") == "")
     .where(
         (pages.c.origin == bindparam("origin"))
         | pages.c.label.is_not_distinct_from(bindparam("label"))
