@@ -274,3 +274,11 @@ def test_resting_rows_do_not_stall_pegasos():
     X, y = make_data(1, n=200)
     model = make_estimator("pegasos", warm_start=True, max_iter=300, random_state=0)
     assert all(model.set_params(C=C).fit(X, y).converged_ for C in (0.03, 0.1, 0.3, 1))
+
+
+def test_the_intercept_does_not_hold_pegasos_back():
+    random = np.random.default_rng(0)
+    labels = np.repeat(np.arange(4), [300, 60, 30, 10])
+    X = np.hstack((np.eye(4)[labels], random.normal(size=(400, 200)) / 7)) / 2
+    settings = {"C": 0.05, "tol": 1e-3, "class_weight": "balanced", "max_iter": 300}
+    assert linear("pegasos", **settings).fit(X, labels).converged_

@@ -27,6 +27,8 @@ from webclf.threads import map_threads
 _RECENCY = 4
 # The clock starts late enough that no step moves its own sample's output by over half a unit.
 _LATE_START = 2.0
+# The coefficients' sum remembers every epoch. With a gain of 1 it can take thousands to reach zero.
+_MULTIPLIER_GAIN = 4.0
 _KERNEL_BLOCK = 512
 
 
@@ -114,7 +116,7 @@ class Descent:
 
     def end_pass(self, share: float = 1.0) -> None:
         """Count this share of an epoch, and move the intercept's multiplier."""
-        self.b += self.rho * self.v_sum * share / self.elapsed
+        self.b += self.rho * self.v_sum * share * min(_MULTIPLIER_GAIN / self.elapsed, 1)
         self.epochs += share
 
 
