@@ -117,5 +117,5 @@ def _find_active(
     violations = np.empty(beta.size)
     fill_violations(problem, beta, outputs, b, violations)
     positive = np.maximum(violations, 0)
-    typical = (squared_norm(positive) / max(np.count_nonzero(violations > 0), 1)) ** 0.5
+    typical = (squared_norm(positive) / max(int(np.count_nonzero(violations > 0)), 1)) ** 0.5
     return np.flatnonzero(violations >= -SLACK * typical).astype(np.uint32), typical
