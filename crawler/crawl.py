@@ -101,8 +101,8 @@ def crawl(
                 "Remove it, or give both one label. The pages fetched so far are kept."
             )
     if len(result.failed_seeds) == len(result.seeds):
-        first, others = result.seeds[0], len(result.seeds) - 1
-        rest = f" The {others:,} other seeds gave none either: see `webclf status`." * (others > 0)
+        first, *others = result.seeds
+        rest = " No other seed gave any either: see `webclf status`." if others else ""
         raise InputError(f"No pages from {first.url}: {first.outcome}.{rest}")
     return result
 

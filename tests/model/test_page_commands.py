@@ -50,7 +50,7 @@ def test_train_prints_scores_with_intervals_and_a_baseline(
     out = cli("train", manifest, "-o", tmp_path / "m").out
     scores = load(tmp_path / "m").info["scores"]
     low, high = scores["intervals"]["accuracy"]
-    line = f"accuracy {scores['accuracy']:.1%} {low:.1%} to {high:.1%} 33.3%"
+    line = f"Accuracy {scores['accuracy']:.1%} {low:.1%} to {high:.1%} 33.3%"
     assert line in " ".join(out.split())
     assert "Measured on unseen sites" in out
     summary = json.loads(cli("train", manifest, "-o", tmp_path / "m", "-C", 2, "--json").out)
