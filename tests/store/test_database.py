@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -79,3 +80,13 @@ def test_adding_a_page_takes_no_more_steps_in_a_large_store(store, url):
     first = steps_to_add(range(50))
     steps_to_add(range(50, 1000))
     assert 0 < steps_to_add(range(1000, 1050)) < 2 * first
+
+
+def test_several_openers_may_make_one_store_at_once(tmp_path):
+    def count(path):
+        with Store.open(path, create=True) as opened:
+            return opened.count_pages()
+
+    with ThreadPoolExecutor(3) as pool:
+        for number in range(60):
+            assert list(pool.map(count, [tmp_path / f"{number}.db"] * 3)) == [0, 0, 0]

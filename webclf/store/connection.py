@@ -67,8 +67,12 @@ def transaction(connection: Connection) -> Iterator[Connection]:
 
 def _open_file(path: Path) -> sqlite3.Connection:
     # Reading in WAL mode makes files beside the store, which a read-only place does not allow.
-    writable = os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
-    frozen = path.exists() and not writable and not Path(f"{path}-wal").exists()
+    # Existence is asked first: a file that another process is about to make is not read-only.
+    frozen = (
+        path.exists()
+        and not (os.access(path.parent, os.W_OK) and os.access(path, os.W_OK))
+        and not Path(f"{path}-wal").exists()
+    )
     return sqlite3.connect(
         path.as_uri() + ("?immutable=1" if frozen else ""),
         uri=True,
