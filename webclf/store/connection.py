@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -100,8 +101,26 @@ def _revision(connection: Connection, path: Path, create: bool) -> str | None:
     return revision
 
 
+def _switch_to_wal(connection: Connection) -> None:
+    """SQLite refuses this at once, without its usual wait, while another opener holds a lock."""
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+            return
+        except InputError as error:
+            if _code(error.__cause__) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _code(error: BaseException | None) -> int:
+    """Return SQLite's primary result code."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _migrate(connection: Connection) -> None:
-    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    _switch_to_wal(connection)
     # A batch migration drops and rebuilds a table. Enforced keys would take child rows with it.
     connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
     with transaction(connection):
@@ -122,6 +141,5 @@ def _explain(path: Path, context: ExceptionContext) -> None:
         sqlite3.SQLITE_CANTOPEN: f"Cannot open {path}. Check its permissions and its folder's.",
         sqlite3.SQLITE_BUSY: f"Another program keeps {path} locked. Close it and try again.",
     }
-    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if primary_code in messages:
-        raise InputError(messages[primary_code]) from error
+    if message := messages.get(_code(error)):
+        raise InputError(message) from error
