@@ -92,7 +92,7 @@ def test_no_intercept_beats_the_best_one(seed):
     def loss(b):
         return sum_samples(problem, np.zeros(n), outputs, b, 0.0)[0]
 
-    found = loss(best_intercept(problem, outputs, 0.0))
+    found = loss(best_intercept(problem, outputs))
     assert found <= min(map(loss, np.linspace(-5, 5, 401))) + 1e-12
 
 

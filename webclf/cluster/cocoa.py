@@ -20,7 +20,7 @@ from scipy.sparse import csr_matrix
 
 from webclf.solvers.dcd import descend
 from webclf.solvers.loss import Problem, classification
-from webclf.solvers.objective import fill_violations, sum_samples
+from webclf.solvers.objective import fill_violations, relative_gap, sum_samples
 from webclf.solvers.samples import Samples, inner, squared_norm
 
 Floats = NDArray[np.float64]
@@ -182,7 +182,7 @@ class Track:
 
     @property
     def gap(self) -> float:
-        return max(1 - self.dual / self.primal, 0.0) if self.primal > 0 else 0.0
+        return relative_gap(self.primal, self.dual)
 
     def __sizeof__(self) -> int:
         return 2 * self.u.nbytes

@@ -104,12 +104,17 @@ class SVM(BaseEstimator, ABC):
         budget = self.cache_size * 2**20
         return Gram(samples, kernel, samples.all, budget, count_threads(self.n_jobs))
 
+    def _betas(self) -> np.ndarray:
+        """Return `dual_coef_` with a column for every training row."""
+        betas = np.zeros(self._dual_shape)
+        betas[:, self.support_] = self.dual_coef_
+        return betas
+
     def _starts(self, gram: Gram, problems: Problems) -> list[Iterate | None]:
         shape = (len(problems), gram.samples.count)
         if not self.warm_start or getattr(self, "_dual_shape", None) != shape:
             return [None] * len(problems)
-        betas = np.zeros(shape)
-        betas[:, self.support_] = self.dual_coef_
+        betas = self._betas()
         return [adopt(gram, pose(), beta) for pose, beta in zip(problems, betas, strict=True)]
 
     def _solve_all(
@@ -176,8 +181,7 @@ class SVM(BaseEstimator, ABC):
         if self.kernel_.name == "linear":
             weights = np.ascontiguousarray(self.coef_, float)
         else:
-            weights = np.zeros(self._dual_shape)
-            weights[:, self.support_] = self.dual_coef_
+            weights = self._betas()
         samples = Samples(X, n_threads)
         if len(weights) > 2 and not sparse.issparse(X):
             return X @ weights.T + self.intercept_

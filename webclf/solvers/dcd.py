@@ -78,7 +78,7 @@ def _solve(
     rho = multiplier_step(problem, samples.norms)
     if start is None:
         beta, outputs, w = np.zeros(samples.count), None, np.zeros(samples.width)
-        b = best_intercept(problem, beta, 0.0) if problem.intercept else 0.0
+        b = best_intercept(problem, beta)
     else:
         beta, outputs, known_w, _ = rescale(problem, start)
         w, b = samples.combine(beta) if known_w is None else known_w, 0.0

@@ -56,14 +56,13 @@ def _root(
 
 
 @jit
-def best_intercept(problem: Problem, outputs: np.ndarray, total: float) -> float:
-    """Return the b that minimises the summed loss plus `total * b`; of an interval, the middle.
-
-    `total` is 0 for a whole problem. For some of its samples it is the sum of their beta.
-    """
+def best_intercept(problem: Problem, outputs: np.ndarray) -> float:
+    """Return the b of least loss (of an interval, the middle), or 0 if b is not free."""
+    if not problem.intercept:
+        return 0.0
     knots, weights = np.empty(2 * outputs.size + 1), np.empty(2 * outputs.size + 1)
     count = np.uint64(0)
-    level, tilt, mass = total, 0.0, 0.0
+    level = tilt = mass = 0.0
     last_up, first_down = -np.inf, np.inf
     for i in range(outputs.size):
         up, down = problem.cost_up[i], problem.cost_down[i]
@@ -79,7 +78,7 @@ def best_intercept(problem: Problem, outputs: np.ndarray, total: float) -> float
         last_up = max(last_up, low if up > 0 else -np.inf)
         first_down = min(first_down, high if down > 0 else np.inf)
 
-    if total == 0 and last_up <= first_down:  # Some b has no loss at all.
+    if last_up <= first_down:  # Some b has no loss at all.
         low, high = last_up, first_down
     else:
         flat = 0.0 if problem.squared else _FLAT * mass

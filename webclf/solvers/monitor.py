@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.errors import InputError
-from webclf.solvers.objective import Certificate
+from webclf.solvers.objective import Certificate, relative_gap
 from webclf.threads import abandoned
 
 
@@ -80,7 +80,7 @@ class Monitor:
 
     @property
     def gap(self) -> float:
-        return max(1 - self.dual / self.primal, 0.0) if self.primal > 0 else 0.0
+        return relative_gap(self.primal, self.dual)
 
     @property
     def iterations_left(self) -> int:

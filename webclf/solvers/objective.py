@@ -23,6 +23,11 @@ class Certificate(NamedTuple):
     """P - D, not yet relative."""
 
 
+def relative_gap(primal: float, dual: float) -> float:
+    """Return (P - D) / P, and 0 where P is 0."""
+    return max(1 - dual / primal, 0.0) if primal > 0 else 0.0
+
+
 @loop
 def sum_samples(
     problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float, noise: float
@@ -90,6 +95,6 @@ def certify(
 
     `distance` is at least |w - u|^2.
     """
-    b = best_intercept(problem, outputs, 0.0) if problem.intercept else 0.0
+    b = best_intercept(problem, outputs)
     loss, gap = sum_samples(problem, beta, outputs, b, noise)
     return Certificate(b, w_squared / 2 + loss, gap + distance / 2)

@@ -59,7 +59,7 @@ class Descent:
         cls, size: int, norms: np.ndarray, problem: Problem, options: Options, seed: int
     ) -> "Descent":
         zeros = np.zeros(norms.size)
-        b = best_intercept(problem, zeros, 0.0) if problem.intercept else 0.0
+        b = best_intercept(problem, zeros)
         rho = multiplier_step(problem, norms)
         # |w|^2 at the optimum is at most the objective at w = 0.
         radius_squared = sum_samples(problem, zeros, zeros, b, 0.0)[0]
@@ -199,8 +199,7 @@ def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate) -> N
     assert start.outputs is not None
     descent.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
     descent.v_squared, descent.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
-    if problem.intercept:
-        descent.b = best_intercept(problem, start.outputs, 0.0) - descent.rho * descent.v_sum
+    descent.b = best_intercept(problem, start.outputs) - descent.rho * descent.v_sum
 
 
 class Stream:
