@@ -11,15 +11,15 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.accuracy_data import templated_posts, tuning_pages
 from benchmarks.common import publish
-from webclf.features.fields import read_fields
+from webclf.features.html.fields import read_fields
 from webclf.features.options import FIELD_NAMES, FeatureOptions
 from webclf.features.weighting import Weighting
-from webclf.model.dataset import load_pages
-from webclf.model.metrics import UNUSABLE, score
-from webclf.model.settings import Settings
-from webclf.model.splits import make_splits
-from webclf.model.validation import score_with_offsets
+from webclf.model.scores import UNUSABLE, score
 from webclf.page import Page
+from webclf.training.dataset import load_pages
+from webclf.training.settings import Settings
+from webclf.training.splits import make_splits
+from webclf.training.validation import score_with_offsets
 
 GROUPS = {
     "text": ("text", "lead"),

@@ -26,13 +26,13 @@ from webclf.cluster.pages import SpreadPages
 from webclf.cluster.prediction import predict_on_cluster
 from webclf.cluster.training import train_on_cluster
 from webclf.features.options import FeatureOptions
-from webclf.model.dataset import load_dataset
 from webclf.model.prediction import predict_pages
-from webclf.model.settings import Settings
-from webclf.model.training import train
 from webclf.sheets import read_sheet, write_sheet
 from webclf.sources.pages import read_entries
 from webclf.sources.partitions import MAX_PARTITION_PAGES
+from webclf.training.dataset import load_dataset
+from webclf.training.settings import Settings
+from webclf.training.trainer import train
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 GENERATED_C = 0.1
@@ -219,7 +219,7 @@ def estimate(model: Any, source: Path, n_pages: int, train_s: float, predict_s: 
     X, _ = model.patterns(webclf.read_pages(min(source.iterdir())))
     terms, n_parts = X.nnz / X.shape[0], pages // MAX_PARTITION_PAGES
     work = pages / n_pages * 2 / workers
-    vector = model.machine.weights.nbytes
+    vector = model.svm.weights.nbytes
     traffic = (n_parts + workers) * vector
     more_rounds = (n_parts / model.info["partitions"]) ** ROUND_GROWTH
     memory, rounds = 13 * terms * pages / workers, rounds * more_rounds

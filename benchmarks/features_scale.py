@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.accuracy_data import corpus
 from benchmarks.common import describe_machine, publish
-from webclf.features.decoding import decode
+from webclf.features.html.decoding import decode
 
 _UNREAD = re.compile(r"(?s)<(script|style|svg)\b.*?</\1>| (?:data-[\w-]+|srcset|style)=\"[^\"]*\"")
 _TEXT = re.compile(r"(?<=>)([^<>]{40,})(?=<)")

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks.common import describe_machine, publish
-from webclf.demo.site import HOST, serve
+from webclf.jobs.demo_site import HOST, serve
 
 
 def read_sites(sites: dict[str, Path]) -> dict[str, bytes]:

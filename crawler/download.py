@@ -20,7 +20,7 @@ from webclf.crawler.guard import Guard
 from webclf.crawler.links import MAX_SITEMAP_BYTES
 from webclf.crawler.problem import Problem
 from webclf.page import MAX_PAGE_BYTES
-from webclf.store.urls import host_of
+from webclf.urls import host_of
 
 STALL_SECONDS = 15.0
 TOTAL_SECONDS = 60.0

@@ -14,7 +14,7 @@ from webclf.crawler.scope import check_redirect, seed_may_move
 from webclf.crawler.spider import run_spider
 from webclf.page import Page
 from webclf.progress import progress
-from webclf.store.urls import host_of, normalise
+from webclf.urls import host_of, normalise
 
 
 class Fetched(NamedTuple):

@@ -8,7 +8,7 @@ from webclf.crawler.options import Options
 from webclf.crawler.pace import MAX_CONNECTIONS_PER_HOST
 from webclf.store.frontier import Frontier, State, Visit
 from webclf.store.seeds import StoredSeed
-from webclf.store.urls import host_of
+from webclf.urls import host_of
 
 _READ_AHEAD = 64
 

@@ -12,9 +12,9 @@ from w3lib.html import get_meta_refresh
 
 from webclf.crawler.options import PRODUCT
 from webclf.crawler.problem import Problem
-from webclf.features.decoding import decode
+from webclf.features.html.decoding import decode
 from webclf.page import Page
-from webclf.store.urls import MAX_URL_LENGTH, absolute, normalise, origin_of
+from webclf.urls import MAX_URL_LENGTH, absolute, normalise, origin_of
 
 MAX_SITEMAP_BYTES = 50 * 2**20
 _INSTANT_REFRESH_SECONDS = 1

@@ -19,7 +19,7 @@ from webclf.crawler.pace import Pace
 from webclf.crawler.problem import Problem
 from webclf.page import Page
 from webclf.store.records import Record
-from webclf.store.urls import absolute, host_of, normalise, origin_of
+from webclf.urls import absolute, host_of, normalise, origin_of
 
 ATTEMPTS = 3
 BACKOFF_SECONDS = 1.0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from webclf.crawler.problem import Problem
 from webclf.errors import InputError
-from webclf.store.urls import host_of
+from webclf.urls import host_of
 
 if TYPE_CHECKING:
     from webclf.store.seeds import StoredSeed

@@ -16,7 +16,7 @@ from webclf.crawler.scope import Scopes, check_redirect, seed_may_move
 from webclf.store.frontier import EXCLUDED, OUT_OF_SCOPE, Batch, Frontier, Link, State, Visit
 from webclf.store.records import Record
 from webclf.store.seeds import StoredSeed
-from webclf.store.urls import host_of, normalise, origin_of
+from webclf.urls import host_of, normalise, origin_of
 
 # What a crash can cost: these visits, and those under way, are made again.
 BATCH_VISITS = 32

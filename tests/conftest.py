@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.examples"]
+
 
 @pytest.fixture(scope="session")
 def public_data():

@@ -12,7 +12,7 @@ import typer
 
 from webclf import Page, PageClassifier, read_pages
 from webclf.cli import COMMANDS, app
-from webclf.demo.site import SECTIONS, build_site
+from webclf.jobs.demo_site import SECTIONS, build_site
 from webclf.store.database import Store
 
 ROOT = Path(__file__).parents[1]

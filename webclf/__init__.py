@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from webclf.estimators.pegasos import PegasosClassifier, PegasosRegressor
     from webclf.estimators.search import PathSearchCV
     from webclf.estimators.smo import SMOClassifier, SMORegressor
-    from webclf.experiment.sweep import sweep
     from webclf.features.vectorizer import PageVectorizer
-    from webclf.model.classifier import PageClassifier
     from webclf.model.file import load
     from webclf.page import Page
     from webclf.sources.pages import read_pages
+    from webclf.sweeps.sweep import sweep
+    from webclf.training.classifier import PageClassifier
 
 __version__ = "0.1.0"
 
@@ -38,7 +38,7 @@ _HOMES = {
     "DCDClassifier": "estimators.dcd",
     "DCDRegressor": "estimators.dcd",
     "Page": "page",
-    "PageClassifier": "model.classifier",
+    "PageClassifier": "training.classifier",
     "PageVectorizer": "features.vectorizer",
     "PathSearchCV": "estimators.search",
     "PegasosClassifier": "estimators.pegasos",
@@ -47,7 +47,7 @@ _HOMES = {
     "SMORegressor": "estimators.smo",
     "load": "model.file",
     "read_pages": "sources.pages",
-    "sweep": "experiment.sweep",
+    "sweep": "sweeps.sweep",
 }
 
 

@@ -1,6 +1,6 @@
 """The page record that every stage passes on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
 UTF8_HTML = "text/html; charset=utf-8"
@@ -20,6 +20,8 @@ class Page:
     """The Content-Type header. Anything but text/plain is read as HTML."""
     origin: str = ""
     """Where it was read from, such as a path, for pages that may have no URL."""
+    id: int | None = field(default=None, compare=False)
+    """Its id in the store that it was read from."""
 
     @property
     def name(self) -> str:

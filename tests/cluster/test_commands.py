@@ -13,11 +13,11 @@ from webclf import remote
 from webclf.cluster import connection, reading
 from webclf.cluster.prediction import predict_on_cluster
 from webclf.errors import InputError
-from webclf.model.dataset import load_dataset
 from webclf.model.prediction import predict_pages
-from webclf.model.settings import Settings
-from webclf.model.training import train
 from webclf.sources.pages import read_entries
+from webclf.training.dataset import load_dataset
+from webclf.training.settings import Settings
+from webclf.training.trainer import train
 
 
 @pytest.fixture(scope="module")

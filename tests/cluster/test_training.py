@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix, vstack
 
-from webclf.cluster import fitting, pages, templates
+from webclf.cluster import boilerplate as templates
+from webclf.cluster import fitting, pages
 from webclf.cluster.pages import SpreadPages
 from webclf.cluster.training import TOL, train_on_cluster
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
-from webclf.model.dataset import load_dataset
-from webclf.model.settings import Settings
+from webclf.training.dataset import load_dataset
+from webclf.training.settings import Settings
 
 ONE_FIT = Settings(C=0.1, folds=0)
 
@@ -40,7 +41,7 @@ def test_patterns_equal_those_of_one_machine(client, source, monkeypatch, keep_t
 def objective(model, data, settings):
     """Return P, computed from the saved weights alone."""
     X = data.patterns().train.astype(float)
-    W, b = model.machine.weights.astype(float), model.machine.intercept
+    W, b = model.svm.weights.astype(float), model.svm.intercept
     signs = np.where(data.y[:, None] == np.arange(3), 1, -1)
     losses = np.maximum(0, 1 - signs * (X @ W + b)) ** (2 if settings.loss else 1)
     sizes = np.bincount(data.y)
@@ -71,7 +72,7 @@ def test_c_is_picked_on_unseen_sites(client, source):
     assert training.measured.startswith("Measured on unseen sites")
     assert 15 < training.scores.n <= 36
     assert training.scores.values["accuracy"] > 0.8
-    assert training.model.sharpness > 0
+    assert training.model.inverse_temperature > 0
     assert len(training.path) > 1
     assert training.notes[1:] == ["Left out 1 page with no label.", "Left out 1 page with no text."]
 
@@ -101,7 +102,7 @@ def test_a_killed_worker_changes_nothing(
     client.wait_for_workers(2)
     assert killed[0] not in client.nthreads()
     assert model.info == undisturbed.info
-    assert np.array_equal(model.machine.weights, undisturbed.machine.weights)
+    assert np.array_equal(model.svm.weights, undisturbed.svm.weights)
 
 
 def test_what_a_cluster_cannot_train_is_refused(client, source, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from webclf.crawler import links
 from webclf.crawler.problem import Problem
 from webclf.page import Page
-from webclf.store.urls import normalise
+from webclf.urls import normalise
 
 URL = "http://a.test/dir/page?x=1"
 

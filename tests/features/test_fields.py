@@ -9,8 +9,8 @@ import pytest
 from bs4 import BeautifulSoup
 from w3lib.encoding import to_unicode
 
-from webclf.features.decoding import decode
-from webclf.features.fields import read_fields
+from webclf.features.html.decoding import decode
+from webclf.features.html.fields import read_fields
 from webclf.page import MAX_PAGE_BYTES, PLAIN_TEXT, Page
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from webclf import DCDClassifier
 from webclf.errors import InputError
+from webclf.features.boilerplate import large_sites
 from webclf.features.counts import count_terms
 from webclf.features.frequencies import Frequencies
 from webclf.features.options import FIELDS, FeatureOptions
-from webclf.features.templates import large_sites
 from webclf.features.weighting import Weighting
 
 WORDS = FeatureOptions(fields=("text",), ngrams=1)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from webclf.features.words import split_words
+from webclf.features.text.words import split_words
 
 
 def words_of(text):

@@ -14,10 +14,10 @@ from scipy import sparse
 from webclf import load
 from webclf.errors import InputError
 from webclf.model import archive
-from webclf.model.dataset import load_dataset
 from webclf.model.explanation import top_terms
-from webclf.model.settings import Settings
-from webclf.model.training import train
+from webclf.training.dataset import load_dataset
+from webclf.training.settings import Settings
+from webclf.training.trainer import train
 
 
 def members_of(path):

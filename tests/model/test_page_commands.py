@@ -12,10 +12,10 @@ from bs4 import BeautifulSoup
 from webclf import Page, load
 from webclf.errors import InputError
 from webclf.model import prediction
-from webclf.model.dataset import load_dataset
 from webclf.model.explanation import explain_page, top_terms
-from webclf.model.training import train
 from webclf.store.database import Store
+from webclf.training.dataset import load_dataset
+from webclf.training.trainer import train
 
 FOOD = "<title>bread and soup</title><p>Cheese, garlic and onion from the oven after the match."
 SPORT = "<p>The striker's goal won the league for the coach."

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from webclf import load
 from webclf.errors import InputError
-from webclf.model.fitted import mark_rows
+from webclf.model.fitted import hash_rows
 
 
 @pytest.fixture
@@ -98,10 +98,10 @@ def test_pages_and_tables_are_not_mixed_up(
 
 def test_rows_are_marked_alike_only_if_equal():
     X = np.unique(np.random.default_rng(0).choice([0, 1, -1, 2, 0.5], (20_000, 8)), axis=0)
-    assert len(set(mark_rows(X))) == len(X)
+    assert len(set(hash_rows(X))) == len(X)
     with_stored_zeros = sparse.csr_array(X + 9)
     with_stored_zeros.data -= 9
-    assert (mark_rows(with_stored_zeros) == mark_rows(X)).all()
+    assert (hash_rows(with_stored_zeros) == hash_rows(X)).all()
 
 
 def test_svmguide1_gives_the_published_accuracy(cli, public_data, tmp_path):

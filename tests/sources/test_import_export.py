@@ -8,10 +8,10 @@ from sklearn.datasets import load_svmlight_file
 from warcio.archiveiterator import ArchiveIterator
 
 from webclf.errors import InputError
-from webclf.features.fields import read_fields
+from webclf.features.html.fields import read_fields
 from webclf.features.vectorizer import PageVectorizer
+from webclf.jobs.export import export_store
 from webclf.page import PLAIN_TEXT, Page
-from webclf.sources.exporting import export_store
 from webclf.sources.importing import import_source
 from webclf.sources.pages import read_items, read_pages
 from webclf.store.database import Added, Store

@@ -15,6 +15,6 @@ def command(output: Folder = Path("demo-output")) -> None:
 
     Example: webclf demo -o demo-output
     """
-    from webclf.demo.run import run_demo
+    from webclf.jobs.demo import run_demo
 
     print_run(run_demo(output, note), output)

@@ -18,8 +18,8 @@ def command(
 
     Example: webclf evaluate model.webclf test.csv --json
     """
-    from webclf.experiment.evaluation import evaluate
     from webclf.model.file import load
+    from webclf.training.evaluation import evaluate
 
     evaluation = evaluate(load(model), source, target, jobs)
     for text in evaluation.notes:

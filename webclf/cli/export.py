@@ -23,7 +23,7 @@ def command(
 
     Example: webclf export --db pages.db -o pages.jsonl
     """
-    from webclf.sources.exporting import export_store
+    from webclf.jobs.export import export_store
 
     result = export_store(db, output, format)
     print(f"Wrote {result.n_pages:,} pages to {output}", file=sys.stderr)

@@ -6,11 +6,11 @@ from typer import Argument, BadParameter, Option
 from webclf.cli import options
 from webclf.cli.output import check_output, note, print_classes, print_scores
 from webclf.errors import InputError
-from webclf.model.settings import Settings
-from webclf.model.wording import counted
+from webclf.training.settings import Settings
+from webclf.wording import counted
 
 if TYPE_CHECKING:
-    from webclf.experiment.labelling import Suspect
+    from webclf.labelling.sheets import Suspect
     from webclf.store.database import Store
 
 
@@ -58,7 +58,7 @@ def command(
 
     Example: webclf label --db pages.db --read sheet.csv
     """
-    from webclf.experiment import labelling
+    from webclf.labelling import sheets as labelling
     from webclf.store.database import Store
 
     if sum(action is not None for action in (label, sample, suspects, audit, read, score)) != 1:
@@ -97,13 +97,13 @@ def command(
 
 
 def _suspects(store: "Store", limit: int, seed: int) -> list["Suspect"]:
-    from webclf.experiment.audit import find_suspects
+    from webclf.labelling.audit import find_suspects
 
     return find_suspects(store, limit, Settings(seed=seed))
 
 
 def _score(store: "Store", truth: dict[int, str], model_path: Path | None) -> None:
-    from webclf.experiment.audit import score_audit
+    from webclf.labelling.audit import score_audit
     from webclf.model.file import load
     from webclf.model.fitted import TableModel
 

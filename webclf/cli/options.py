@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from webclf.model import settings
+from webclf.training import settings
 
 Source = Annotated[
     Path,

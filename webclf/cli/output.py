@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from webclf.errors import InputError
 from webclf.files import replacing
-from webclf.model.wording import METRICS, format_score
+from webclf.wording import METRICS, format_score
 
 if TYPE_CHECKING:
-    from webclf.experiment.evaluation import Evaluation
-    from webclf.model.metrics import Scores
-    from webclf.model.training import Training
+    from webclf.model.scores import Scores
+    from webclf.training.evaluation import Evaluation
+    from webclf.training.trainer import Training
 
 # Control characters drive a terminal, and direction overrides reorder what it shows.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

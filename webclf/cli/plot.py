@@ -22,8 +22,8 @@ def command(
 
     Example: webclf plot out/results.csv -o figures
     """
-    from webclf.experiment.journal import RESULTS, read_results
-    from webclf.experiment.plots import save_plots
+    from webclf.sweeps.journal import RESULTS, read_results
+    from webclf.sweeps.plots import save_plots
 
     path = results / RESULTS if results.is_dir() else results
     fits = read_results(path)

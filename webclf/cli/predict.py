@@ -114,9 +114,9 @@ def _tallied(
 def _table_rows(
     model: "TableModel", inputs: list[str], target: str | None, threshold: float, jobs: int | None
 ) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
-    from webclf.experiment.evaluation import check_fits
     from webclf.model.prediction import Answer, answers
     from webclf.sources.tables import read_table
+    from webclf.training.evaluation import check_fits
 
     regress = model.classes_ is None
 
@@ -124,8 +124,8 @@ def _table_rows(
         for path in inputs:
             check_fits(model, path, target)
             table = read_table(path, target, regress=regress, columns=model.columns)
-            verdicts = model.judge(table.X, jobs)
-            found = verdicts.values.tolist() if regress else answers(model, verdicts, threshold)
+            decisions = model.decision_values(table.X, jobs)
+            found = decisions.values.tolist() if regress else answers(model, decisions, threshold)
             yield from ((path, number, *answer) for number, answer in enumerate(found, 1))
 
     return ("input", "row", *(("prediction",) if regress else Answer._fields)), rows()

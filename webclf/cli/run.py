@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 from webclf.cli.output import note, plain
 from webclf.cli.sweep import Folder, MaxTime, print_sweep
-from webclf.experiment import defaults
+from webclf.sweeps import defaults
 
 if TYPE_CHECKING:
-    from webclf.experiment.pipeline import Run
+    from webclf.jobs.run import Run
 
 
 def command(
@@ -40,8 +40,8 @@ def command(
 
     listed = read_seeds(seeds)
 
-    from webclf.experiment.pipeline import run
-    from webclf.experiment.plan import Plan
+    from webclf.jobs.run import run
+    from webclf.sweeps.plan import Plan
 
     plan = Plan(max_time=max_time)
     print_run(
@@ -50,7 +50,7 @@ def command(
 
 
 def print_run(done: "Run", folder: Path) -> None:
-    from webclf.experiment.pipeline import MODEL, STORE
+    from webclf.jobs.run import MODEL, STORE
 
     print(f"{done.pages:,} pages in {plain(folder / STORE)}, {done.new_pages:,} of them new.\n")
     print_sweep(done.result, folder)

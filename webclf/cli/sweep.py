@@ -8,10 +8,10 @@ from typer import BadParameter, Option
 from webclf.cli import options
 from webclf.cli.cluster_option import connected
 from webclf.cli.output import plain, print_table, print_training
-from webclf.experiment import defaults
+from webclf.sweeps import defaults
 
 if TYPE_CHECKING:
-    from webclf.experiment.outcome import SweepResult
+    from webclf.sweeps.outcome import SweepResult
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 MaxTime = Annotated[
@@ -75,7 +75,7 @@ def command(
     except ValueError:
         raise BadParameter("give numbers, such as 0.1,1,10.", param_hint="-C") from None
 
-    from webclf.experiment.sweep import sweep
+    from webclf.sweeps.sweep import sweep
 
     with connected(cluster) as client:
         result = sweep(
@@ -105,8 +105,8 @@ def command(
 
 
 def print_sweep(result: "SweepResult", folder: Path) -> None:
-    from webclf.experiment.journal import REPORT
-    from webclf.experiment.results import tabulate
+    from webclf.sweeps.journal import REPORT
+    from webclf.sweeps.results import tabulate
 
     print_table(*tabulate(result.fits))
     print("", *map(plain, result.findings), "", sep="\n")

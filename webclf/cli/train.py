@@ -7,7 +7,7 @@ from typer import Option
 from webclf.cli import options
 from webclf.cli.cluster_option import connected
 from webclf.cli.output import check_output, note, print_training
-from webclf.model.settings import Settings, Solver
+from webclf.training.settings import Settings, Solver
 
 
 def command(
@@ -41,8 +41,8 @@ def command(
 
     Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
     """
-    from webclf.model.dataset import load_dataset
-    from webclf.model.training import train
+    from webclf.training.dataset import load_dataset
+    from webclf.training.trainer import train
 
     check_output(output, source)
     settings = Settings(

@@ -8,11 +8,11 @@ import numpy as np
 from webclf.cluster import cocoa
 from webclf.cluster.pages import Patterns
 from webclf.cluster.reading import homes_of
-from webclf.model.dataset import Dataset, PageDataset
-from webclf.model.machine import Machine
-from webclf.model.settings import Settings
+from webclf.model.decision import DecisionFunction
 from webclf.progress import progress
 from webclf.remote import in_order, submit_near
+from webclf.training.dataset import Dataset, PageDataset
+from webclf.training.settings import Settings
 
 MAX_ROUNDS = 3000
 # Settings ask of a data set only what kind it is.
@@ -72,9 +72,9 @@ class Fitting:
         self._tracks = self._at_hub("combine", cocoa.combine, self._tracks, *reports)
         return self._at_hub("status", _status, self._tracks, *reports)
 
-    def machine(self) -> Any:
+    def svm(self) -> Any:
         """Return the future of the best model so far."""
-        return self._at_hub("machine", _machine, self._tracks)
+        return self._at_hub("svm", _svm, self._tracks)
 
 
 def _start(n_classes: int, width: int) -> dict[int, cocoa.Track]:
@@ -95,6 +95,8 @@ def _status(tracks: dict[int, cocoa.Track], *reports: cocoa.Report) -> tuple[flo
     return sum(t.primal for t in tracks.values()), max(t.gap for t in tracks.values()), n_bytes
 
 
-def _machine(tracks: dict[int, cocoa.Track]) -> Machine:
+def _svm(tracks: dict[int, cocoa.Track]) -> DecisionFunction:
     best = [track.best or track.order for track in tracks.values()]
-    return Machine(np.stack([order.w for order in best], axis=1), np.array([o.b for o in best]))
+    return DecisionFunction(
+        np.stack([order.w for order in best], axis=1), np.array([o.b for o in best])
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.cluster.shards import N_UNITS, Shard
-from webclf.model.wording import counted
+from webclf.wording import counted
 
 # The client scores about this many held-out pages at most, however many there are.
 MAX_SCORED = 50_000

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.cluster import templates
+from webclf.cluster import boilerplate as templates
 from webclf.cluster.cocoa import Block
 from webclf.cluster.holdout import Holdout
 from webclf.cluster.reading import add_up, count_worker_threads, map_beside, partitions_for
@@ -19,11 +19,11 @@ from webclf.features.frequencies import Frequencies
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting
 from webclf.labels import Labels
-from webclf.model.fitted import Marks
-from webclf.model.wording import counted
+from webclf.model.fitted import Hashes
 from webclf.progress import progress
 from webclf.remote import in_order, spread, submit_near
 from webclf.sheets import FilePath
+from webclf.wording import counted
 
 
 class Patterns(NamedTuple):
@@ -138,22 +138,22 @@ def _code_labels(census: Census) -> Coding:
     return Coding(np.array(classes), code_of)
 
 
-def _held_marks(shard: Shard, coding: Coding, holdout: Holdout) -> Marks:
+def _held_marks(shard: Shard, coding: Coding, holdout: Holdout) -> Hashes:
     return shard.counts.fingerprints[holdout.rows(shard, shard.codes(coding.code_of))]
 
 
-def _training_rows(shard: Shard, held: Marks) -> NDArray[np.bool_]:
+def _training_rows(shard: Shard, held: Hashes) -> NDArray[np.bool_]:
     """A copy of a held-out page is not trained on either, whichever site it is on."""
     return ~np.isin(shard.counts.fingerprints, held)
 
 
-def _frequencies(shard: Shard, coding: Coding, held: Marks, by_site: bool = False) -> Frequencies:
+def _frequencies(shard: Shard, coding: Coding, held: Hashes, by_site: bool = False) -> Frequencies:
     rows = _training_rows(shard, held)
     sites, y = shard.sites[rows].tolist(), shard.codes(coding.code_of)[rows].tolist()
     return Frequencies.of(shard.counts[rows], sites, y, set(sites) if by_site else set())
 
 
-def _deal(shard: Shard, coding: Coding, held: Marks, keys: Any, n_groups: int) -> Any:
+def _deal(shard: Shard, coding: Coding, held: Hashes, keys: Any, n_groups: int) -> Any:
     return templates.deal(_frequencies(shard, coding, held, by_site=True), keys, n_groups)
 
 
@@ -168,12 +168,12 @@ def _describe(fitted: tuple[Weighting, bool]) -> tuple[int, bool]:
     return fitted[0].n_features, fitted[1]
 
 
-def _block(shard: Shard, coding: Coding, held: Marks, weighting: Weighting) -> Block:
+def _block(shard: Shard, coding: Coding, held: Hashes, weighting: Weighting) -> Block:
     rows = _training_rows(shard, held)
     return Block.of(weighting.transform(shard.counts[rows], 1), shard.codes(coding.code_of)[rows])
 
 
-def _sizes(shard: Shard, coding: Coding, held: Marks) -> tuple[NDArray[np.intp], set[str | None]]:
+def _sizes(shard: Shard, coding: Coding, held: Hashes) -> tuple[NDArray[np.intp], set[str | None]]:
     """Return the training rows of each class, and up to two of their sites."""
     rows = _training_rows(shard, held)
     sizes = np.bincount(shard.codes(coding.code_of)[rows], minlength=len(coding.classes))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from webclf.features.counts import Counts, count_terms
 from webclf.features.options import FeatureOptions
 from webclf.labels import Labels
-from webclf.model.fitted import Marks, mark_sites
+from webclf.model.fitted import Hashes, hash_sites
 from webclf.page import Page
 from webclf.sites import site_of
 from webclf.sources.pages import as_entries
@@ -84,11 +84,11 @@ def count_partition(part: Partition, options: FeatureOptions) -> Shard:
     counts = count_terms(labelled(), options, n_jobs=1)
     labels, sites = (np.array(each, object)[counts.usable] for each in (all_labels, all_sites))
     counts = counts[counts.usable]
-    marks = mark_sites(sites)
-    units = (np.where(marks, marks, counts.fingerprints) % N_UNITS).astype(np.intp)
+    hashes = hash_sites(sites)
+    units = (np.where(hashes, hashes, counts.fingerprints) % N_UNITS).astype(np.intp)
     census.spellings = tidier.counts
     census.n_unusable = len(all_labels) - len(labels)
-    census.n_without_site = int((marks == 0).sum())
+    census.n_without_site = int((hashes == 0).sum())
     for label in set(labels):
         census.by_unit[label] = np.bincount(units[labels == label], minlength=N_UNITS)
         census.sites[label] = set(sorted(set(sites[labels == label]) - {None})[:2])
@@ -101,12 +101,12 @@ MAX_SEEN = 10**6
 class Seen(NamedTuple):
     """What a model remembers of its pages and sites, so that `evaluate` can find overlap."""
 
-    pages: Marks
-    sites: Marks
+    pages: Hashes
+    sites: Hashes
 
     @classmethod
     def of(cls, shard: Shard) -> "Seen":
-        sites = mark_sites(set(shard.sites) - {None})
+        sites = hash_sites(set(shard.sites) - {None})
         return cls(np.unique(shard.counts.fingerprints)[:MAX_SEEN], np.sort(sites)[:MAX_SEEN])
 
     def merge(self, other: "Seen") -> "Seen":

@@ -13,11 +13,11 @@ from webclf.cluster.validation import validate
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
 from webclf.model.fitted import PageModel
-from webclf.model.settings import Settings
-from webclf.model.training import Training
 from webclf.remote import check_workers
 from webclf.sheets import FilePath
 from webclf.sources.tables import is_table
+from webclf.training.settings import Settings
+from webclf.training.trainer import Training
 
 TOL = 1e-3
 
@@ -39,7 +39,9 @@ def train_on_cluster(
         raise InputError("A cluster trains linear models on pages, with dcd. Leave out --cluster.")
     check_workers(client)
     pages = SpreadPages.read(client, source, settings.features or FeatureOptions(), partitions)
-    C, path, keep_templates, offsets, sharpness, measured, by_site = validate(pages, settings)
+    C, path, keep_templates, offsets, inverse_temperature, measured, by_site = validate(
+        pages, settings
+    )
 
     patterns = pages.patterns(keep_templates=keep_templates)
     fitting = Fitting(client, patterns, settings)
@@ -56,9 +58,9 @@ def train_on_cluster(
         notes.append(f"`evaluate` will recognise only {MAX_SEEN:,} of the training pages.")
     model = PageModel(
         weighting=patterns.weighting.result(),
-        machine=fitting.machine().result().shifted(offsets),
+        svm=fitting.svm().result().shifted(offsets),
         classes_=pages.coding.classes,
-        sharpness=sharpness,
+        inverse_temperature=inverse_temperature,
         seen=seen.pages,
         seen_sites=seen.sites,
         info={

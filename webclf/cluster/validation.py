@@ -12,14 +12,14 @@ from webclf.cluster.pages import Coding, Patterns, SpreadPages
 from webclf.cluster.shards import Shard
 from webclf.errors import InputError
 from webclf.features.weighting import Weighting
-from webclf.model.calibration import Floats, fit_sharpness
+from webclf.model.calibration import Floats, fit_inverse_temperature
+from webclf.model.decision import DecisionFunction, for_each_class
 from webclf.model.fitted import has_terms
-from webclf.model.machine import Machine, for_each_class
-from webclf.model.metrics import UNUSABLE, Scores
-from webclf.model.settings import Settings
-from webclf.model.splits import DEFAULT_FOLDS, Rows
-from webclf.model.training import TEMPLATE_FLATTERY, best_of, middle_of
-from webclf.model.validation import FOLD_TOL, Trial, score_with_offsets
+from webclf.model.scores import UNUSABLE, Scores
+from webclf.training.settings import Settings
+from webclf.training.splits import DEFAULT_FOLDS, Rows
+from webclf.training.trainer import TEMPLATE_FLATTERY, best_of, middle_of
+from webclf.training.validation import FOLD_TOL, Trial, score_with_offsets
 
 
 class Choices(NamedTuple):
@@ -27,7 +27,7 @@ class Choices(NamedTuple):
     path: dict[float, Scores]
     keep_templates: bool
     offsets: Floats | None
-    sharpness: float | None
+    inverse_temperature: float | None
     measured: str
     by_site: bool
 
@@ -59,14 +59,19 @@ def validate(pages: SpreadPages, settings: Settings) -> Choices:
         del patterns  # The workers need not hold both sets of blocks.
         whole = _walk_path(pages, pages.patterns(holdout, True), holdout, settings, [C])[0][C]
         margin = 0 if by_site else TEMPLATE_FLATTERY
-        if keep_templates := whole.scores.merit > trials[C].scores.merit + margin:
+        if (
+            keep_templates := whole.scores.selection_score
+            > trials[C].scores.selection_score + margin
+        ):
             trials[C] = whole
 
     _, predicted, values, offsets = trials[C]
     usable = predicted != UNUSABLE
-    sharpness = fit_sharpness(values[usable], (predicted == y)[usable]) if usable.any() else None
+    inverse_temperature = (
+        fit_inverse_temperature(values[usable], (predicted == y)[usable]) if usable.any() else None
+    )
     path = {C: trial.scores for C, trial in trials.items()}
-    return Choices(C, path, keep_templates, offsets, sharpness, measured, by_site)
+    return Choices(C, path, keep_templates, offsets, inverse_temperature, measured, by_site)
 
 
 def _walk_path(
@@ -80,7 +85,7 @@ def _walk_path(
     fitting, trials = Fitting(pages.client, patterns, settings), {}
     for C in grid:
         fitting.solve(C, FOLD_TOL)
-        shared = pages.coding, holdout, patterns.weighting, fitting.machine()
+        shared = pages.coding, holdout, patterns.weighting, fitting.svm()
         parts = pages.client.gather(pages.map("judge", _judge, *shared))
         values, usable, y, units = map(np.concatenate, zip(*parts, strict=True))
         # Offsets are scored on other sites than they were fitted to or, of one site, other pages.
@@ -91,11 +96,11 @@ def _walk_path(
 
 
 def _judge(
-    shard: Shard, coding: Coding, holdout: Holdout, weighting: Weighting, machine: Machine
+    shard: Shard, coding: Coding, holdout: Holdout, weighting: Weighting, svm: DecisionFunction
 ) -> tuple[Floats, NDArray[np.bool_], Rows, Rows]:
     y = shard.codes(coding.code_of)
     rows = np.flatnonzero(holdout.rows(shard, y))[:: holdout.stride]
     X = weighting.transform(shard.counts[rows], 1)
     by_page = (shard.counts.fingerprints[rows] >> 1).astype(np.intp)
     units = np.where(holdout.one_site[y[rows]], by_page, shard.units[rows])
-    return for_each_class(machine.values(X)), has_terms(X), y[rows], units
+    return for_each_class(svm.values(X)), has_terms(X), y[rows], units

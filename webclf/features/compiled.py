@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from webclf.jit import jit
+from webclf.jit import step
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -21,16 +21,6 @@ unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 # Hashes are FNV-1a, held as signed integers.
 HASH_START = signed(0x4BF29CE484222325)
 _HASH_FACTOR = 0x100000001B3
-
-
-def loop(function: Callable[..., Any]) -> Any:
-    """Compile a function that allocates nothing, so that it need not count references."""
-    return jit(function, _nrt=False, no_cfunc_wrapper=True)
-
-
-def step(function: Callable[..., Any]) -> Any:
-    """Compile a part of a loop, which Python never calls."""
-    return jit(function, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 @step

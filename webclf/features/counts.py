@@ -10,12 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.compiled import Bytes, Integers, Positions, loop, unsigned
-from webclf.features.decoding import as_pages
+from webclf.features.compiled import Bytes, Integers, Positions, unsigned
+from webclf.features.html.decoding import as_pages
+from webclf.features.html.scanner import scan
 from webclf.features.options import FeatureOptions
-from webclf.features.scanner import scan
-from webclf.features.terms import KEY_MASK, MAX_BATCH_PAGES, PAGE_SHIFT, Occurrences, find_terms
-from webclf.features.vocabulary import Vocabulary, VocabularyBuilder
+from webclf.features.text.terms import (
+    KEY_MASK,
+    MAX_BATCH_PAGES,
+    PAGE_SHIFT,
+    Occurrences,
+    find_terms,
+)
+from webclf.features.text.vocabulary import Vocabulary, VocabularyBuilder
+from webclf.jit import loop
 from webclf.page import Page
 from webclf.threads import count_threads
 

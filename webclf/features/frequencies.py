@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, vstack
 
 from webclf.errors import InputError
-from webclf.features.compiled import Integers, loop
+from webclf.features.boilerplate import Cell, large_sites
+from webclf.features.compiled import Integers
 from webclf.features.counts import Counts
 from webclf.features.options import FeatureOptions
-from webclf.features.templates import Cell, large_sites
-from webclf.features.vocabulary import Vocabulary
+from webclf.features.text.vocabulary import Vocabulary
+from webclf.jit import loop
 
 NO_SITE, MANY_SITES = 0, 1
 
@@ -26,7 +27,7 @@ class Frequencies:
     cells: list[Cell]
     sizes: Integers
     """For each cell, its pages."""
-    holders: csr_matrix
+    document_counts: csr_matrix
     """For each cell and term, the cell's pages that hold the term."""
     pages: NDArray[np.int32]
     """For each term, all the pages that hold it."""
@@ -52,7 +53,7 @@ class Frequencies:
             Cell(site if site in large else None, label)
             for site, label in zip(sites, labels, strict=True)
         )
-        marks = [crc32(ascii(str(site)).encode()) | 2 if site else NO_SITE for site in sites]
+        hashes = [crc32(ascii(str(site)).encode()) | 2 if site else NO_SITE for site in sites]
         order = np.argsort(cell_of, kind="stable")
         kept = counts[rows[order]]
         sizes = np.bincount(cell_of)
@@ -64,11 +65,11 @@ class Frequencies:
         indices, data = np.empty(room, np.int32), np.empty(room, np.int32)
         indptr = np.zeros(len(cells) + 1, np.int64)
         _add_pages(
-            kept.terms, kept.starts, kept.ends, np.array(marks, np.uint32)[order], sizes,
+            kept.terms, kept.starts, kept.ends, np.array(hashes, np.uint32)[order], sizes,
             np.zeros_like(pages), pages, site, data, indices, indptr,
         )  # fmt: skip
-        holders = csr_matrix((data, indices, indptr), shape=(len(cells), n_terms))
-        return cls(counts.options, counts.vocabulary, cells, sizes, holders, pages, site)
+        document_counts = csr_matrix((data, indices, indptr), shape=(len(cells), n_terms))
+        return cls(counts.options, counts.vocabulary, cells, sizes, document_counts, pages, site)
 
     def __add__(self, other: "Frequencies") -> "Frequencies":
         both = self.vocabulary.followed_by(other.vocabulary)
@@ -88,11 +89,13 @@ class Frequencies:
         )
         renumbered = [
             csr_matrix((part.data, terms[part.indices], part.indptr), (part.shape[0], len(first)))
-            for part, terms in ((self.holders, ours), (other.holders, theirs))
+            for part, terms in ((self.document_counts, ours), (other.document_counts, theirs))
         ]
         sizes = adder @ np.concatenate([self.sizes, other.sizes])
-        holders = adder @ vstack(renumbered, format="csr")
-        return Frequencies(self.options, both.take(first), cells, sizes, holders, pages, site)
+        document_counts = adder @ vstack(renumbered, format="csr")
+        return Frequencies(
+            self.options, both.take(first), cells, sizes, document_counts, pages, site
+        )
 
 
 def _pick(values: Sequence[Any] | None, rows: Integers, n_pages: int) -> list[Any]:
@@ -114,7 +117,7 @@ def _add_pages(
     terms: NDArray[np.int32],
     starts: Integers,
     ends: Integers,
-    marks: NDArray[np.uint32],
+    hashes: NDArray[np.uint32],
     sizes: Integers,
     in_cell: NDArray[np.int32],
     pages: NDArray[np.int32],
@@ -132,8 +135,8 @@ def _add_pages(
                 indices[filled] = term
                 filled += in_cell[term] == 0
                 in_cell[term] += 1
-                if marks[page] != NO_SITE and site[term] != marks[page]:
-                    site[term] = marks[page] if site[term] == NO_SITE else MANY_SITES
+                if hashes[page] != NO_SITE and site[term] != hashes[page]:
+                    site[term] = hashes[page] if site[term] == NO_SITE else MANY_SITES
         for entry in range(indptr[cell], filled):
             data[entry] = in_cell[indices[entry]]
             pages[indices[entry]] += data[entry]

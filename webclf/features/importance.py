@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
+from webclf.features.boilerplate import count_template_pages
 from webclf.features.compiled import Integers
 from webclf.features.frequencies import Frequencies
-from webclf.features.templates import count_template_pages
-from webclf.features.terms import FIELD_SHIFT
+from webclf.features.text.terms import FIELD_SHIFT
 
 # A term goes if more than this share of its pages have it from their site's template.
 _MAX_TEMPLATE_SHARE = 0.2
@@ -33,7 +33,7 @@ def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) ->
     if options.drop_templates:
         pages = seen.pages[terms]
         if template_pages is None:
-            template_pages = count_template_pages(seen.cells, seen.sizes, seen.holders)
+            template_pages = count_template_pages(seen.cells, seen.sizes, seen.document_counts)
         dropped = template_pages[terms] > _MAX_TEMPLATE_SHARE * pages
         fields = seen.vocabulary.keys[terms] >> FIELD_SHIFT
         first = fields == fields[0]
@@ -65,10 +65,10 @@ def _concentration(
 
     p_k is proportional to the share of class k's pages that hold the term.
     """
-    holders = seen.holders[:, terms]
+    document_counts = seen.document_counts[:, terms]
     total, weighted_logs = np.zeros((2, len(terms)))
     for rows in classes:
-        pages = np.asarray(holders[rows].sum(axis=0)).ravel()
+        pages = np.asarray(document_counts[rows].sum(axis=0)).ravel()
         share = pages / seen.sizes[rows].sum() + _PRIOR_PAGES / seen.sizes.sum()
         total += share
         weighted_logs += share * np.log(share)

@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import NamedTuple
 
 from webclf.errors import InputError
-from webclf.features import zones
-from webclf.features.zones import ANCHOR, HEADING, NAVIGATION, visible
+from webclf.features.html import zones
+from webclf.features.html.zones import ANCHOR, HEADING, NAVIGATION, visible
 
 
 class Field(NamedTuple):

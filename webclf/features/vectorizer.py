@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
 from webclf.features.counts import Counts, count_terms
-from webclf.features.decoding import as_pages
+from webclf.features.html.decoding import as_pages
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting
 from webclf.page import Page

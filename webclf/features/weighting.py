@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from webclf.errors import InputError
-from webclf.features import zones
-from webclf.features.compiled import Bytes, Integers, loop
+from webclf.features.compiled import Bytes, Integers
 from webclf.features.counts import Counts
 from webclf.features.frequencies import MANY_SITES, NO_SITE, Frequencies
+from webclf.features.html import zones
+from webclf.features.html.scanner import Scanned
 from webclf.features.importance import choose_terms, weigh_terms
 from webclf.features.options import FeatureOptions
-from webclf.features.scanner import Scanned
-from webclf.features.terms import FIELD_SHIFT, find_terms
-from webclf.features.vocabulary import KeyIndex, Vocabulary
+from webclf.features.text.terms import FIELD_SHIFT, find_terms
+from webclf.features.text.vocabulary import KeyIndex, Vocabulary
+from webclf.jit import loop
 from webclf.threads import count_threads, map_threads
 
 Floats = NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""From decision values to probabilities: softmax(sharpness * values), with one fitted number.
+"""From decision values to probabilities: softmax(inverse_temperature * values).
 
 One positive number cannot reorder the classes, so the likeliest is always the predicted one.
 """
@@ -14,12 +14,12 @@ RULED_OUT = -1e6
 _MAX_OFFSET_ROWS = 10_000
 
 
-def probabilities(values: Floats, sharpness: float) -> Floats:
-    weights = np.exp(sharpness * (values - values.max(axis=1, keepdims=True)))
+def probabilities(values: Floats, inverse_temperature: float) -> Floats:
+    weights = np.exp(inverse_temperature * (values - values.max(axis=1, keepdims=True)))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def fit_sharpness(values: Floats, right: NDArray[np.bool_]) -> float:
+def fit_inverse_temperature(values: Floats, right: NDArray[np.bool_]) -> float:
     """Make the top probability of held-out `values` the chance that the answer is `right`."""
     from scipy.optimize import minimize_scalar  # Slow to import, and `predict` has no need of it.
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
+from webclf.model.decision import for_each_class
 from webclf.model.fitted import Model, PageModel, TableModel
-from webclf.model.machine import for_each_class
 from webclf.model.prediction import Answer, answers
 from webclf.page import Page
 
@@ -38,9 +38,9 @@ class Explanation:
 
 def top_terms(model: Model, limit: int = 10) -> dict[str, list[Term]]:
     """Return each label's heaviest terms or columns. A kernel model has none."""
-    if model.machine.kernel is not None:
+    if model.svm.kernel is not None:
         return {}
-    weights = model.machine.weights
+    weights = model.svm.weights
     if model.classes_ is None:
         strongest = _largest(np.abs(weights[:, 0]), limit)
         return {"prediction": _terms(model, strongest, weights[strongest, 0])}
@@ -55,14 +55,14 @@ def explain_page(model: PageModel, page: Page, limit: int = 10) -> Explanation:
     """Split the label's lead over the runner-up among the page's terms."""
     require_linear(model)
     X, _ = model.patterns([page])
-    verdicts = model.judge_patterns(X)
-    (answer,) = answers(model, verdicts)
+    decisions = model.decide_rows(X)
+    (answer,) = answers(model, decisions)
     if answer.status == "unusable":
         raise InputError(f"{page.name} has no text that the model knows, so it gets no label.")
 
-    first, second = np.argsort(-verdicts.values[0], kind="stable")[:2]
-    weights = for_each_class(model.machine.weights[X.indices])
-    intercepts = for_each_class(model.machine.intercept[None])[0]
+    first, second = np.argsort(-decisions.values[0], kind="stable")[:2]
+    weights = for_each_class(model.svm.weights[X.indices])
+    intercepts = for_each_class(model.svm.intercept[None])[0]
     parts = X.data * (weights[:, first] - weights[:, second])
     shown = np.concatenate([_largest(parts, limit), _largest(-parts, limit)])
     return Explanation(
@@ -75,9 +75,9 @@ def explain_page(model: PageModel, page: Page, limit: int = 10) -> Explanation:
 
 
 def require_linear(model: Model) -> None:
-    if model.machine.kernel is not None:
+    if model.svm.kernel is not None:
         raise InputError(
-            f"A model with the {model.machine.kernel.name} kernel has no weight for each term. "
+            f"A model with the {model.svm.kernel.name} kernel has no weight for each term. "
             "Train it without --kernel to explain it."
         )
 

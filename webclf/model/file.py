@@ -11,8 +11,8 @@ from scipy import sparse
 from webclf.errors import InputError
 from webclf.features.weighting import Weighting
 from webclf.model.archive import Arrays, read_archive, write_archive
+from webclf.model.decision import DecisionFunction
 from webclf.model.fitted import Model, PageModel, TableModel
-from webclf.model.machine import Machine
 from webclf.model.scaling import Scale
 from webclf.sources.tables import Columns
 
@@ -21,25 +21,25 @@ _CSR = ("data", "indices", "indptr")
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    machine = model.machine
+    svm = model.svm
     document: dict[str, Any] = {
         "kind": model.kind,
         "classes": None if model.classes_ is None else model.classes_.tolist(),
-        "sharpness": model.sharpness,
+        "sharpness": model.inverse_temperature,
         "kernel": None,
         "info": model.info,
     }
     arrays: dict[str, Any] = {
-        "weights": machine.weights,
-        "intercept": machine.intercept,
+        "weights": svm.weights,
+        "intercept": svm.intercept,
         "seen": model.seen,
     }
-    if machine.kernel is not None:
-        name, gamma, degree, coef0 = machine.kernel
+    if svm.kernel is not None:
+        name, gamma, degree, coef0 = svm.kernel
         document["kernel"] = {
             "name": name, "gamma": float(gamma), "degree": int(degree), "coef0": float(coef0),
         }  # fmt: skip
-        vectors = machine.support_vectors
+        vectors = svm.support_vectors
         if sparse.issparse(vectors):
             arrays |= {f"support/{part}": getattr(vectors, part) for part in _CSR}
         else:
@@ -68,12 +68,16 @@ def load(path: str | os.PathLike[str]) -> PageModel | TableModel:
 def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
     classes = _classes(document["classes"])
     n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
-    sharpness = document["sharpness"]
-    _require(sharpness is None or (_is_number(sharpness) and 0 < sharpness < 1e6), "sharpness")
+    inverse_temperature = document["sharpness"]
+    _require(
+        inverse_temperature is None
+        or (_is_number(inverse_temperature) and 0 < inverse_temperature < 1e6),
+        "sharpness",
+    )
     _require(isinstance(document["info"], dict), "info")
     shared = {
         "classes_": classes,
-        "sharpness": sharpness,
+        "inverse_temperature": inverse_temperature,
         "info": document["info"],
         "seen": _array(arrays, "seen", "u", None),
     }
@@ -83,9 +87,9 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
         _require(isinstance(document["features"], dict), "features")
         state = {n.removeprefix(_FEATURES): a for n, a in arrays.items() if n.startswith(_FEATURES)}
         weighting = Weighting.from_state(document["features"], state)
-        machine = _machine(document["kernel"], arrays, weighting.n_features, n_outputs)
+        svm = _decision_function(document["kernel"], arrays, weighting.n_features, n_outputs)
         sites = _array(arrays, "seen_sites", "u", None)
-        return PageModel(weighting=weighting, machine=machine, seen_sites=sites, **shared)
+        return PageModel(weighting=weighting, svm=svm, seen_sites=sites, **shared)
 
     _require(document["kind"] == TableModel.kind, "kind")
     columns = _columns(document["columns"])
@@ -93,8 +97,8 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
         _array(arrays, name, "f", columns.width) if name in arrays else None
         for name in ("factor", "offset")
     )
-    machine = _machine(document["kernel"], arrays, columns.width, n_outputs)
-    return TableModel(columns=columns, scale=Scale(factor, offset), machine=machine, **shared)
+    svm = _decision_function(document["kernel"], arrays, columns.width, n_outputs)
+    return TableModel(columns=columns, scale=Scale(factor, offset), svm=svm, **shared)
 
 
 def _classes(labels: Any) -> NDArray[Any] | None:
@@ -119,10 +123,12 @@ def _columns(stored: Any) -> Columns:
     return columns
 
 
-def _machine(kernel: Any, arrays: Arrays, n_features: int, n_outputs: int) -> Machine:
+def _decision_function(
+    kernel: Any, arrays: Arrays, n_features: int, n_outputs: int
+) -> DecisionFunction:
     intercept = _array(arrays, "intercept", "f", n_outputs).astype(np.float64)
     if kernel is None:
-        return Machine(_array(arrays, "weights", "f", n_features, n_outputs), intercept)
+        return DecisionFunction(_array(arrays, "weights", "f", n_features, n_outputs), intercept)
 
     from webclf.solvers.kernels import Kernel
 
@@ -141,7 +147,9 @@ def _machine(kernel: Any, arrays: Arrays, n_features: int, n_outputs: int) -> Ma
         # Compiled code follows these indices without looking.
         _require((np.diff(indptr) >= 0).all(), "support")
         vectors.check_format(full_check=True)
-    return Machine(weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors)
+    return DecisionFunction(
+        weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors
+    )
 
 
 def _array(arrays: Arrays, name: str, kind: str, *shape: int | None) -> NDArray[Any]:

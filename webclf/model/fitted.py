@@ -14,22 +14,22 @@ from webclf.errors import InputError
 from webclf.features.counts import count_terms
 from webclf.features.weighting import Weighting
 from webclf.model.calibration import probabilities
-from webclf.model.machine import Machine, for_each_class
+from webclf.model.decision import DecisionFunction, for_each_class
 from webclf.model.scaling import Scale
 from webclf.page import Page
 from webclf.sources.tables import Columns
 from webclf.threads import count_threads
 
-Marks = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 
 
-class Verdicts(NamedTuple):
+class Decisions(NamedTuple):
     values: NDArray[np.float64]
     """A column for each class, or one of predictions. Zeros where the row is not usable."""
     usable: NDArray[np.bool_]
 
 
-def _no_marks() -> Marks:
+def _no_marks() -> Hashes:
     return np.zeros(0, np.uint64)
 
 
@@ -37,22 +37,22 @@ def _no_marks() -> Marks:
 class Model:
     kind: ClassVar[str]
 
-    machine: Machine
+    svm: DecisionFunction
     classes_: NDArray[Any] | None
     """None for regression."""
-    sharpness: float | None = None
+    inverse_temperature: float | None = None
     """The calibration. None if no cross-validation took place."""
     info: dict[str, Any] = field(default_factory=dict)
     """How the model was trained, and its cross-validated scores."""
-    seen: Marks = field(default_factory=_no_marks)
+    seen: Hashes = field(default_factory=_no_marks)
     """Fingerprints of the training rows, by which `evaluate` finds overlap."""
 
-    def judge(self, inputs: Any, n_jobs: int | None = None) -> Verdicts:
+    def decision_values(self, inputs: Any, n_jobs: int | None = None) -> Decisions:
         raise NotImplementedError
 
     def predict(self, inputs: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """Return a label or number for each input. An unusable page gets "" (None, if not text)."""
-        values, usable = self.judge(inputs, n_jobs)
+        values, usable = self.decision_values(inputs, n_jobs)
         if self.classes_ is None:
             return values[:, 0]
         labels = self.classes_[values.argmax(axis=1)]
@@ -63,13 +63,13 @@ class Model:
 
     def predict_proba(self, inputs: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return calibrated probabilities, in the order of `classes_`."""
-        if self.sharpness is None:
+        if self.inverse_temperature is None:
             raise InputError("Only a classifier trained with cross-validation has probabilities.")
-        return probabilities(self.judge(inputs, n_jobs).values, self.sharpness)
+        return probabilities(self.decision_values(inputs, n_jobs).values, self.inverse_temperature)
 
     def decision_function(self, inputs: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return a column for each class or, for two classes, the values for the second."""
-        values = self.judge(inputs, n_jobs).values
+        values = self.decision_values(inputs, n_jobs).values
         return values[:, -1] if values.shape[1] <= 2 else values
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -79,10 +79,10 @@ class Model:
 
     def __repr__(self) -> str:
         task = "regression" if self.classes_ is None else f"{len(self.classes_)} labels"
-        return f"<{type(self).__name__}: {task}, {self.machine.n_features:,} features>"
+        return f"<{type(self).__name__}: {task}, {self.svm.n_features:,} features>"
 
     def _values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
-        values = self.machine.values(X, count_threads(n_jobs))
+        values = self.svm.values(X, count_threads(n_jobs))
         return values if self.classes_ is None else for_each_class(values)
 
 
@@ -94,21 +94,23 @@ class PageModel(Model):
 
     classes_: NDArray[Any]
     weighting: Weighting
-    seen_sites: Marks = field(default_factory=_no_marks)
+    seen_sites: Hashes = field(default_factory=_no_marks)
 
-    def judge(self, inputs: Iterable[Page | str | bytes], n_jobs: int | None = None) -> Verdicts:
-        return self.judge_patterns(self.patterns(inputs, n_jobs)[0], n_jobs)
+    def decision_values(
+        self, inputs: Iterable[Page | str | bytes], n_jobs: int | None = None
+    ) -> Decisions:
+        return self.decide_rows(self.patterns(inputs, n_jobs)[0], n_jobs)
 
     def patterns(
         self, pages: Iterable[Page | str | bytes], n_jobs: int | None = None
-    ) -> tuple[Any, Marks]:
+    ) -> tuple[Any, Hashes]:
         """Return the pages' TF-IDF rows and fingerprints."""
         counts = count_terms(pages, self.weighting.options, n_jobs)
         return self.weighting.transform(counts, n_jobs), counts.fingerprints
 
-    def judge_patterns(self, X: Any, n_jobs: int | None = None) -> Verdicts:
+    def decide_rows(self, X: Any, n_jobs: int | None = None) -> Decisions:
         usable = has_terms(X)
-        return Verdicts(self._values(X, n_jobs) * usable[:, None], usable)
+        return Decisions(self._values(X, n_jobs) * usable[:, None], usable)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -120,9 +122,9 @@ class TableModel(Model):
     columns: Columns
     scale: Scale
 
-    def judge(self, inputs: ArrayLike, n_jobs: int | None = None) -> Verdicts:
+    def decision_values(self, inputs: ArrayLike, n_jobs: int | None = None) -> Decisions:
         X = self.scale.transform(self._checked(inputs))
-        return Verdicts(self._values(X, n_jobs), np.ones(X.shape[0], bool))
+        return Decisions(self._values(X, n_jobs), np.ones(X.shape[0], bool))
 
     def _checked(self, table: Any) -> Any:
         if self.columns.names and hasattr(table, "columns"):
@@ -131,9 +133,9 @@ class TableModel(Model):
             table = table[self.columns.names]
         is_sparse = sparse.issparse(table)
         X = sparse.csr_array(table, dtype=np.float64) if is_sparse else np.asarray(table, float)
-        if X.ndim != 2 or X.shape[1] != self.machine.n_features:
+        if X.ndim != 2 or X.shape[1] != self.svm.n_features:
             raise InputError(
-                f"The model needs rows of {self.machine.n_features} columns, "
+                f"The model needs rows of {self.svm.n_features} columns, "
                 f"and the table's shape is {X.shape}."
             )
         if not np.isfinite(X.data if is_sparse else X).all():
@@ -146,7 +148,7 @@ def has_terms(X: Any) -> NDArray[np.bool_]:
     return np.diff(X.indptr) > 0
 
 
-def mark_sites(sites: Iterable[str | None]) -> Marks:
+def hash_sites(sites: Iterable[str | None]) -> Hashes:
     """Return a digest of each site's name, or 0 for none, so that a model need not list them."""
     digests = (
         hashlib.blake2b(site.encode(errors="replace"), digest_size=8).digest() if site else bytes(8)
@@ -155,7 +157,7 @@ def mark_sites(sites: Iterable[str | None]) -> Marks:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def mark_rows(X: Any) -> Marks:
+def hash_rows(X: Any) -> Hashes:
     """Return numbers that are equal for equal rows of a table, whether it is dense or sparse."""
     rows = sparse.csr_array(X, dtype=np.float64)
     # Integers wrap around exactly, so the sum does not depend on the order or the machine.
@@ -164,7 +166,7 @@ def mark_rows(X: Any) -> Marks:
     return np.diff(totals[rows.indptr])
 
 
-def _mix(bits: Marks) -> Marks:
+def _mix(bits: Hashes) -> Hashes:
     for _ in range(2):
         bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return bits ^ (bits >> np.uint64(32))

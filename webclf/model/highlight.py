@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from webclf.features.fields import read_fields
+from webclf.features.html.fields import read_fields
 from webclf.model.explanation import Explanation
 from webclf.model.fitted import PageModel
 

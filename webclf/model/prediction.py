@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webclf.model.calibration import probabilities
-from webclf.model.fitted import Model, PageModel, Verdicts
+from webclf.model.fitted import Decisions, Model, PageModel
 from webclf.page import Page
 from webclf.sites import site_of
 from webclf.sources.skips import Skip
@@ -52,14 +52,14 @@ class SitePrediction(NamedTuple):
     pages: int
 
 
-def answers(model: Model, verdicts: Verdicts, threshold: float = MIN_CONFIDENCE) -> list[Answer]:
+def answers(model: Model, decisions: Decisions, threshold: float = MIN_CONFIDENCE) -> list[Answer]:
     """An answer below `threshold`, or from a model with no calibration, is `unsure`."""
     assert model.classes_ is not None
-    values, usable = verdicts
+    values, usable = decisions
     ranked = model.classes_[np.argsort(-values, axis=1, kind="stable")[:, :2]].tolist()
     confidences: list[Any] = [None] * len(values)
-    if model.sharpness is not None:
-        confidences = probabilities(values, model.sharpness).max(axis=1).round(4).tolist()
+    if model.inverse_temperature is not None:
+        confidences = probabilities(values, model.inverse_temperature).max(axis=1).round(4).tolist()
     return [
         Answer(label, sure, second, "ok" if (sure or 0) >= threshold else "unsure")
         if readable
@@ -98,7 +98,7 @@ def _predict_batch(
                 url = entry.url if isinstance(entry, DeadLink) else ""
                 rows.append(Prediction(entry.name, url, None, None, None, "failed", entry.reason))
 
-    found = answers(model, model.judge(pages(), n_jobs), threshold)
+    found = answers(model, model.decision_values(pages(), n_jobs), threshold)
     waiting = [position for position, row in enumerate(rows) if not row.status]
     for position, answer in zip(waiting, found, strict=True):
         row = rows[position]

@@ -1,9 +1,10 @@
 """The free intercept: its best value for a given w, in linear time, and its multiplier."""
 
+from typing import Any
+
 import numpy as np
 
-from webclf.jit import jit
-from webclf.solvers.compile import inline
+from webclf.jit import inline, jit
 from webclf.solvers.loss import Problem, costs_of
 
 # Sums of costs that differ by less than this share are equal but for rounding.
@@ -14,7 +15,7 @@ _FLAT = 1e-12
 def _root(
     knots: np.ndarray,
     weights: np.ndarray,
-    count: int,
+    count: Any,
     squared: bool,
     level: float,
     tilt: float,

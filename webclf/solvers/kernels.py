@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import inline
+from webclf.jit import inline
 from webclf.solvers.lanes import exp2, full, maximum, minimum
 
 _LINEAR, _POLYNOMIAL, _GAUSSIAN = range(3)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import inline
+from webclf.jit import inline
 
 
 class Problem(NamedTuple):

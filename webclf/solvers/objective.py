@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import loop
+from webclf.jit import loop
 from webclf.solvers.intercept import best_intercept
 from webclf.solvers.loss import Problem, sample_gap, sample_loss, violation
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from webclf.solvers.compile import loop
+from webclf.jit import loop
 from webclf.solvers.lanes import LANES, aligned_empty, padded
 from webclf.solvers.rows import Rows, column_at, prefetch_row
 from webclf.solvers.samples import Samples

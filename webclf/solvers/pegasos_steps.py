@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import inline, loop
+from webclf.jit import inline, loop
 from webclf.solvers.lanes import prefetch
 from webclf.solvers.loss import Problem
 from webclf.solvers.rows import Rows, add_row, dot, prefetch_row

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from webclf.solvers.compile import inline, loop
+from webclf.jit import inline, loop
 from webclf.solvers.kernels import Formula, Kernel, kernel_values
 from webclf.solvers.lanes import LANES, full, load, prefetch, store
 from webclf.solvers.panel import GROUP, Panel, group_rows

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from webclf.solvers.compile import inline, loop
+from webclf.jit import inline, loop
 from webclf.solvers.lanes import prefetch
 
 
@@ -35,7 +35,7 @@ def as_rows(X: Any) -> Rows:
 
 
 @inline
-def column_at(columns: Any, position: int, start: int) -> int:
+def column_at(columns: Any, position: Any, start: Any) -> int:
     if columns is None:
         return position - start
     return columns[position]

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from webclf.solvers.compile import loop
+from webclf.jit import loop
 
 
 def generator(seed: int) -> np.ndarray:

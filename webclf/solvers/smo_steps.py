@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import inline, loop
+from webclf.jit import inline, loop
 from webclf.solvers.lanes import (
     LANES,
     full,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from webclf.solvers.compile import loop
+from webclf.jit import loop
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem, box, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Solution

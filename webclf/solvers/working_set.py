@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webclf.solvers.compile import loop
+from webclf.jit import loop
 from webclf.solvers.loss import Problem, sample_gap, slope_offsets
 
 

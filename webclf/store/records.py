@@ -23,8 +23,6 @@ class Record:
     status: int | None = None
     label_source: str | None = None
     """Set by the store: "seed", "import" or "manual"."""
-    id: int | None = None
-    """Set by the store."""
 
 
 def content_columns(record: Record) -> dict[str, Any]:
@@ -61,6 +59,7 @@ def page_from(row: Any) -> Page:
         group=row.site_group,
         content_type=row.content_type,
         origin=row.origin,
+        id=row.id,
     )
 
 
@@ -71,5 +70,4 @@ def record_from(row: Any) -> Record:
         fetched_at=row.fetched_at and datetime.fromisoformat(row.fetched_at),
         status=row.status,
         label_source=row.label_source,
-        id=row.id,
     )

@@ -12,7 +12,7 @@ from webclf.errors import InputError
 from webclf.store.connection import transaction
 from webclf.store.database import Store
 from webclf.store.tables import crawls, frontier, seeds
-from webclf.store.urls import MAX_URL_LENGTH, normalise
+from webclf.urls import MAX_URL_LENGTH, normalise
 
 
 @dataclass(slots=True, eq=False)

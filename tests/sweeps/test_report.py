@@ -1,0 +1,64 @@
+import shutil
+
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import sync_playwright
+
+from webclf.sweeps.plots import PLOTS
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+def test_the_report_loads_alone_in_a_browser_and_hostile_text_stays_text(study, hostile_labels):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    result, folder = study
+    address = (folder / "report.html").as_uri()
+    requests, complaints = [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        page = browser.new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        for event in ("console", "dialog", "pageerror", "requestfailed"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        page.goto(address)
+
+        assert page.locator("h1").inner_text() == result.answer
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * len(
+            PLOTS
+        )
+        assert page.locator("script, b, a").count() == 0
+        assert sorted(page.locator(".terms h3").all_inner_texts()) == sorted(hostile_labels)
+        assert "/<b>bold</b>" in page.locator(".mistakes").inner_text()
+        assert "<script>alert(3)</script>" in page.locator(".mistakes").inner_text()
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        browser.close()
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def test_the_report_states_the_cross_validated_figures(study):
+    result, folder = study
+    scores = result.training.scores
+    page = BeautifulSoup((folder / "report.html").read_text(encoding="utf-8"), "html.parser")
+    assert page.select_one(".scores strong").text == f"{scores.values['accuracy']:.1%}"
+    assert [int(cell.text) for cell in page.select(".cell")] == scores.confusion.ravel().tolist()
+    assert str(folder.parent) not in page.text
+
+
+def test_a_result_shows_itself_in_a_notebook(study):
+    result, _ = study
+    shown = BeautifulSoup(result._repr_html_(), "html.parser")
+    assert result.answer in shown.text
+    assert len(shown.select("tr")) == 1 + 3 * 2
+    assert shown.img["src"].startswith("data:image/png;base64,iVBOR")

@@ -1,0 +1,78 @@
+import socket
+
+import pytest
+
+from webclf import Page, load, read_pages
+from webclf.jobs.demo_site import serve
+
+
+@pytest.fixture
+def site(make_pages):
+    """Two directories of one host, a label for each."""
+    served = {}
+    for label in ("fruit", "tools"):
+        bodies = [page.body for page in make_pages(n=150) if page.label == label]
+        served |= {f"/{label}/{i}": body for i, body in enumerate(bodies)}
+        served[f"/{label}/"] = "".join(f"<a href={i}>next</a> " for i in range(50)).encode()
+    with serve(served) as port:
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def dead():
+    """An address on a port that this test holds and does not listen on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def run(webclf, tmp_path):
+    def run_on(seeds, code=0):
+        (tmp_path / "seeds.csv").write_text(seeds, encoding="utf-8")
+        options = ("--delay", 0, "--max-time", 0.05)
+        return webclf("run", "seeds.csv", "-o", "out", *options, code=code, cwd=tmp_path)
+
+    return run_on
+
+
+def test_run_goes_on_past_a_failed_seed_and_lists_it(run, site, dead, tmp_path, make_pages):
+    done = run(f"url,label\n{site}/fruit/,fruit\n{site}/tools/,tools\n{dead}/,tools\n")
+    assert dead in done.stderr
+    assert "102 pages" in done.stdout
+    for name in ("pages.db", "results.csv", "time-vs-c.png", "report.html"):
+        assert (tmp_path / "out" / name).stat().st_size
+    fresh = [page for page in make_pages(n=300)[150:] if page.label != "birds"]
+    model = load(tmp_path / "out" / "model.webclf")
+    predicted = model.predict([Page(page.body) for page in fresh])
+    assert sum(predicted == [page.label for page in fresh]) >= 0.75 * len(fresh)
+
+
+def test_pages_are_kept_when_only_one_label_could_be_fetched(run, site, dead, tmp_path):
+    done = run(f"url,label\n{site}/fruit/,fruit\n{dead}/,tools\n", code=1)
+    assert dead in done.stderr
+    assert "at least two labels" in done.stderr.splitlines()[-1]
+    assert len(list(read_pages(tmp_path / "out" / "pages.db"))) == 51
+
+
+@pytest.mark.parametrize(
+    ("seeds", "cause"),
+    [
+        ("", "seeds.csv"),
+        ("url,label\n{dead}/a/,shop\n{dead}/b/,Shop \n", "seeds of at least two labels"),
+        ("url\n{dead}/a/\n{dead}/b/\n", "No seed has a label"),
+        ("url,label\n{dead}/a/,shop\n{dead}/b/,news\n", "{dead}"),
+    ],
+)
+def test_a_hopeless_run_gets_one_line(run, dead, seeds, cause):
+    [line] = run(seeds.format(dead=dead), code=1).stderr.splitlines()
+    assert cause.format(dead=dead) in line
+
+
+def test_a_file_that_is_not_a_store_is_left_alone(run, site, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "pages.db").write_text("my notes")
+    done = run(f"url,label\n{site}/fruit/,fruit\n{site}/tools/,tools\n", code=1)
+    [line] = done.stderr.splitlines()
+    assert "pages.db" in line
+    assert (tmp_path / "out" / "pages.db").read_text() == "my notes"

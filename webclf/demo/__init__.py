@@ -1,1 +1,0 @@
-"""A site of real text that needs no network."""

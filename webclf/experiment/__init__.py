@@ -1,1 +1,0 @@
-"""Splits, scores, the sweep and its report."""

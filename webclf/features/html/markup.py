@@ -1,0 +1,164 @@
+"""HTML's syntax and vocabulary, as far as the scanner needs them."""
+
+import numpy as np
+
+from webclf.features.compiled import (
+    HASH_START,
+    Bytes,
+    find,
+    hash_name,
+    look_up,
+    mix,
+    name_table,
+    signed,
+    unsigned,
+)
+from webclf.jit import step
+
+# What an element is. One that is unknown is inline, as in a browser.
+BLOCK = 1  # begins a new line
+GAP = 2  # parts two words on a line
+UNSEEN = 4  # raw text that is not shown
+VERBATIM = 8  # raw text that is shown
+HEADING = 16
+NAVIGATION = 32
+CONTAINER = 64  # always has an end tag, so its class or role may mark it as navigation
+CONTENT = 128  # ends navigation that was left open
+
+_KINDS = {
+    BLOCK: "address article aside blockquote body br caption center dd details dialog dir div dl "
+    "dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li "
+    "listing main menu nav noframes noscript ol optgroup option p plaintext pre search section "
+    "select summary table tbody textarea tfoot thead tr ul xmp",
+    GAP: "audio button canvas embed iframe img input label object rt svg td text th video",
+    UNSEEN: "iframe noembed script style",
+    VERBATIM: "textarea xmp",
+    HEADING: "h1 h2 h3 h4 h5 h6",
+    NAVIGATION: "aside dialog footer nav select",
+    CONTAINER: "div header section table ul",
+    CONTENT: "h1 main",
+}
+ELEMENTS = name_table(
+    {
+        name: sum(kind for kind, names in _KINDS.items() if name in names.split())
+        for name in " ".join(_KINDS.values()).split()
+    }
+)
+_NAVIGATION_NAMES = "consent contentinfo cookie footer menu nav navbar navigation"
+_NAVIGATION_WORDS = name_table(dict.fromkeys(_NAVIGATION_NAMES.split(), 1))
+_SCRIPT = hash_name("script")
+
+# For each byte: 1 if it ends a tag's name, 2 if it ends an attribute's name too, 4 for space.
+_ENDS = np.zeros(256, np.uint8)
+_ENDS[list(b"/>")] = 3
+_ENDS[list(b" \t\n\r\f")] = 7
+_ENDS[ord("=")] = 2
+_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8).copy()
+
+
+@step
+def is_letter(byte: int) -> bool:
+    return 97 <= byte | 32 <= 122
+
+
+@step
+def read_name(source: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Return the hash of the tag name at `at`, in lower case, and the position after it."""
+    code = HASH_START
+    while at < end and not _ENDS[source[unsigned(at)]] & 1:
+        code = mix(code, _LOWER[source[unsigned(at)]])
+        at += 1
+    return code, at
+
+
+@step
+def read_attribute(source: Bytes, at: int, end: int) -> tuple[int, int, int, int]:
+    """Return the next attribute's hashed name, its value's bounds, and the position after it.
+
+    At the end of the tag the name is 0, and the position is that of its > (or `end`).
+    """
+    while at < end and _ENDS[source[unsigned(at)]] & 1 and source[unsigned(at)] != ord(">"):
+        at += 1
+    if at >= end or source[at] == ord(">"):
+        return 0, at, at, at
+    code = mix(HASH_START, _LOWER[source[at]])
+    at += 1
+    while at < end and not _ENDS[source[unsigned(at)]] & 2:
+        code = mix(code, _LOWER[source[unsigned(at)]])
+        at += 1
+    while at < end and _ENDS[source[at]] & 4:
+        at += 1
+    if at >= end or source[at] != ord("="):
+        return code, at, at, at
+    at += 1
+    while at < end and _ENDS[source[at]] & 4:
+        at += 1
+    if at < end and (source[at] == ord('"') or source[at] == ord("'")):
+        close = find(source, signed(source[at]), at + 1, end)
+        return code, at + 1, close, min(close + 1, end)
+    start = at
+    while at < end and not _ENDS[source[at]] & 4 and source[at] != ord(">"):
+        at += 1
+    return code, start, at, at
+
+
+@step
+def _dashes(source: Bytes, at: int, end: int) -> bool:
+    return at + 1 < end and source[at] == ord("-") and source[at + 1] == ord("-")
+
+
+@step
+def skip_comment(source: Bytes, at: int, end: int) -> int:
+    """Return the position after the comment or declaration whose < is at `at`."""
+    close = find(source, signed(ord(">")), at, end)
+    if source[at + 1] == ord("!") and _dashes(source, at + 2, end):
+        while close < end and not (
+            _dashes(source, close - 2, end)
+            or (
+                close > at + 6 and source[close - 1] == ord("!") and _dashes(source, close - 3, end)
+            )
+        ):
+            close = find(source, signed(ord(">")), close + 1, end)
+    return min(close + 1, end)
+
+
+@step
+def find_end_tag(source: Bytes, name: int, at: int, end: int) -> int:
+    """Return where the raw text of the element `name` ends, or `end`.
+
+    In a script, `<!-- <script> </script> -->` hides the inner end tag.
+    """
+    commented = nested = False
+    while True:
+        stop = find(source, signed(ord("<")), at, end)
+        while commented and at < stop:
+            at = find(source, signed(ord(">")), at, stop)
+            if at < stop and _dashes(source, at - 2, end):
+                commented = nested = False
+            at += 1
+        if stop + 2 >= end:
+            return end
+        if source[stop + 1] == ord("/"):
+            if read_name(source, stop + 2, min(end, stop + 12))[0] == name:
+                if not nested:
+                    return stop
+                nested = False
+        elif commented:
+            nested |= read_name(source, stop + 1, min(end, stop + 12))[0] == _SCRIPT
+        elif name == _SCRIPT and source[stop + 1] == ord("!"):
+            commented = _dashes(source, stop + 2, end)
+        at = stop + 1
+
+
+@step
+def names_navigation(source: Bytes, start: int, end: int) -> bool:
+    """Tell whether a class, id or role holds a word such as `menu` or `footer`."""
+    code = HASH_START
+    for at in range(start, end + 1):
+        if at < end and is_letter(source[unsigned(at)]):
+            code = mix(code, _LOWER[source[unsigned(at)]])
+        elif look_up(_NAVIGATION_WORDS, code):
+            return True
+        else:
+            code = HASH_START
+    return False

@@ -1,0 +1,1 @@
+"""Sheets for people to label, and audits of labels and models."""

@@ -1,0 +1,1 @@
+"""Timing the solvers across C, with plots and a report."""

@@ -1,0 +1,158 @@
+"""A sweep's folder: tables that grow a fit at a time, from which it resumes and is redrawn."""
+
+import json
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from webclf.errors import InputError
+from webclf.files import replacing
+from webclf.sheets import Row, read_sheet, write_sheet
+from webclf.sweeps.plots import PLOTS
+from webclf.sweeps.results import Fit, Method, sort_key
+from webclf.wording import METRICS
+
+RESULTS = "results.csv"
+WARM_PATH = "warm-path.csv"
+CONVERGENCE = "convergence.csv"
+CONDITIONS = "sweep.json"
+REPORT = "report.html"
+
+_FORMAT = 1
+_KEY = ("solver", "variant", "C", "repeat")
+_FIGURES = ("objective", "duality_gap", "iterations", "support_vectors", "tol", "max_time")
+_TRACE = ("seconds", "duality_gap")
+
+
+def as_row(fit: Fit) -> dict[str, Any]:
+    """Return a fit's line of results.csv."""
+    key = dict(zip(_KEY, (fit.method.solver, fit.method.variant, fit.C, fit.repeat), strict=True))
+    outcome = {"seconds": fit.seconds, "converged": fit.converged, **fit.scores}
+    return key | outcome | {name: getattr(fit, name) for name in _FIGURES}
+
+
+def _write(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        # NaN, which alone differs from itself, becomes an empty cell.
+        cells = ([cell if cell == cell else None for cell in map(row.get, header)] for row in rows)
+        with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+            write_sheet(stream, header, cells)
+
+
+def _number(path: Path, row: Row, column: str, default: float | None = math.nan) -> float:
+    """Read a cell. Those that the plots cannot do without have no default, and are positive."""
+    cell = row.cells.get(column, "")
+    if not cell and default is not None:
+        return default
+    try:
+        value = float(cell)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value) or (default is None and value <= 0):
+        kind = "a positive number" if default is None else "a number"
+        raise InputError(
+            f"{path}, line {row.line}: {column} must be {kind} such as 0.5, not {cell[:40]!r}."
+        )
+    return int(value) if cell.isdecimal() and default is not None else value
+
+
+def _key(path: Path, row: Row) -> tuple[Method, float, int]:
+    if not row.cells["solver"]:
+        raise InputError(f"{path}, line {row.line}: the solver is missing.")
+    method = Method(row.cells["solver"].lower(), row.cells.get("variant", ""))
+    return method, _number(path, row, "C", None), int(_number(path, row, "repeat", 1))
+
+
+def _read_fits(path: Path, warm: bool, histories: Mapping[Any, Any]) -> list[Fit]:
+    fits = []
+    columns = (*_KEY[1:], "seconds", "converged", *METRICS, *_FIGURES)
+    for row in read_sheet(path, ["solver"], columns):
+        converged = row.cells.get("converged", "").lower()
+        if converged not in ("true", "false", "yes", "no", "1", "0"):
+            raise InputError(
+                f"{path}, line {row.line}: converged must be True or False, not {converged[:40]!r}."
+            )
+        key = _key(path, row)
+        figures: dict[str, Any] = {name: _number(path, row, name) for name in _FIGURES}
+        fits.append(
+            Fit(
+                *key,
+                seconds=_number(path, row, "seconds", None),
+                converged=converged in ("true", "yes", "1"),
+                scores={name: _number(path, row, name) for name in METRICS if name in row.cells},
+                warm=warm,
+                history=histories.get(key, []),
+                **figures,
+            )
+        )
+    return fits
+
+
+def read_results(path: Path) -> list[Fit]:
+    """Read a results.csv, and the warm path and gap histories that its sweep left beside it."""
+    histories = defaultdict(list)
+    traces, warm_path = path.with_name(CONVERGENCE), path.with_name(WARM_PATH)
+    beside = path.name == RESULTS
+    if beside and traces.exists():
+        for row in read_sheet(traces, ["solver"], (*_KEY[1:], *_TRACE)):
+            histories[_key(traces, row)].append(tuple(_number(traces, row, n) for n in _TRACE))
+    fits = _read_fits(path, False, histories)
+    return fits + (_read_fits(warm_path, True, {}) if beside and warm_path.exists() else [])
+
+
+def set_aside(folder: Path, names: Iterable[str], reason: str) -> None:
+    """Move those of the files that exist into a new subfolder, and say so."""
+    if found := [name for name in names if (folder / name).exists()]:
+        shelf = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
+        shelf.mkdir()
+        for name in found:
+            (folder / name).rename(shelf / name)
+        warnings.warn(f"{reason} The earlier files are now in {shelf}.", stacklevel=2)
+
+
+class Journal:
+    """The fits made so far under one set of conditions. With a folder, each is saved at once."""
+
+    def __init__(self, folder: Path | None, conditions: Mapping[str, Any]) -> None:
+        self.folder = folder
+        self._fits: dict[Any, Fit] = {}
+        if folder is None:
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        stated = json.dumps({"format": _FORMAT, **conditions}, indent=2).encode()
+        record = folder / CONDITIONS
+        if not record.exists() or record.read_bytes() != stated:
+            plots = [f"{name}.{suffix}" for name in PLOTS for suffix in ("png", "svg")]
+            names = [RESULTS, WARM_PATH, CONVERGENCE, REPORT, *plots, CONDITIONS]
+            set_aside(folder, names, "Data, settings or machine differ, so the sweep starts anew.")
+            with replacing(record) as scratch:
+                scratch.write_bytes(stated)
+        elif (folder / RESULTS).exists():
+            self._fits = {fit.key: fit for fit in read_results(folder / RESULTS)}
+
+    @property
+    def fits(self) -> list[Fit]:
+        return sorted(self._fits.values(), key=sort_key)
+
+    def get(self, method: Method, C: float, repeat: int, warm: bool = False) -> Fit | None:
+        return self._fits.get((method, C, repeat, warm))
+
+    def add(self, fit: Fit) -> None:
+        self._fits[fit.key] = fit
+        if self.folder is None:
+            return
+        fits = self.fits
+        if fit.history:
+            passes = [
+                {name: as_row(traced)[name] for name in _KEY} | dict(zip(_TRACE, step, strict=True))
+                for traced in fits
+                for step in traced.history
+            ]
+            _write(self.folder / CONVERGENCE, passes)
+        rows = [as_row(other) for other in fits if other.warm == fit.warm]
+        _write(self.folder / (WARM_PATH if fit.warm else RESULTS), rows)

@@ -1,0 +1,116 @@
+"""Which fits a sweep still has to make."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from webclf.errors import InputError
+from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
+from webclf.sweeps.journal import Journal
+from webclf.sweeps.results import OWN_SOLVERS, PEER_SOLVERS, Fit, Method
+from webclf.sweeps.timing import Trial
+from webclf.training.dataset import Dataset
+from webclf.training.settings import Settings
+
+_SWITCH = {"true": True, "false": False}
+_SELECTIONS = {name: name for name in ("platt", "max_violating", "second_order")}
+# Only what changes the algorithm. Whatever changes the problem must be the same for all solvers.
+_VARIANTS: dict[str, dict[str, dict[str, Any] | None]] = {
+    "smo": {"selection": _SELECTIONS, "shrinking": _SWITCH, "cache_size": None},
+    "dcd": {"shrinking": _SWITCH},
+    "pegasos": {"projection": _SWITCH, "average": _SWITCH, "batch_size": None},
+}
+
+
+def parse_method(text: str) -> tuple[Method, dict[str, Any]]:
+    """Read `smo` or `smo:selection=platt:shrinking=false` as a method and its parameters."""
+    solver, *options = "".join(text.lower().split()).split(":")
+    if solver not in OWN_SOLVERS:
+        raise InputError(f"Unknown solver {solver!r}. Choose from {', '.join(OWN_SOLVERS)}.")
+    parameters = {}
+    for option in options:
+        name, _, value = option.partition("=")
+        if name not in _VARIANTS[solver]:
+            known = ", ".join(_VARIANTS[solver])
+            raise InputError(f"{solver} has no variant {name!r}. It has {known}.")
+        choices = _VARIANTS[solver][name]
+        if choices is None and value.isdecimal() and int(value) > 0:
+            parameters[name] = int(value)
+        elif choices and value in choices:
+            parameters[name] = choices[value]
+        else:
+            wanted = " or ".join(choices or ["a positive whole number"])
+            raise InputError(f"In {text!r}, {name} must be {wanted}.")
+    variant = ":".join(f"{name}={parameters[name]}".lower() for name in sorted(parameters))
+    return Method(solver, variant), parameters
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every method at every C. It checks itself when made, before any slow work."""
+
+    settings: Settings = field(default_factory=Settings)
+    solvers: Sequence[str] = ()
+    grid: Sequence[float] = GRID
+    repeats: int = REPEATS
+    tol: float = TOL
+    max_time: float = MAX_TIME
+    peers: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.grid:
+            raise InputError("The sweep needs at least one value of C.")
+        numbers = [("tol", self.tol), ("max_time", self.max_time), ("repeats", self.repeats)]
+        for name, value in numbers + [("C", C) for C in self.grid]:
+            if not 0 < value < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value}.")
+        self.methods()
+
+    def methods(self) -> dict[Method, dict[str, Any]]:
+        """Return the methods asked for, or else each solver that can take the problem."""
+        unfit: dict[str, str] = {}
+        if self.settings.kernel_name != "linear":
+            unfit |= dict.fromkeys(("dcd", "liblinear", "sgd"), "is linear and takes no kernel")
+        if "squared" in (self.settings.loss or ""):
+            unfit |= dict.fromkeys(("smo", "libsvm"), "has no squared loss")
+        named = self.solvers or [solver for solver in OWN_SOLVERS if solver not in unfit]
+        methods = dict(map(parse_method, named))
+        for method in methods:
+            if method.solver in unfit:
+                raise InputError(f"{method.solver} {unfit[method.solver]}. Leave it out.")
+        if self.peers:
+            methods |= {Method(peer): {} for peer in PEER_SOLVERS if peer not in unfit}
+        return methods
+
+    def trials(self, data: Dataset, journal: Journal) -> list[Trial]:
+        """Return what the journal lacks: cold fits by rising C, then each solver's warm path."""
+        methods = {
+            method: self.settings.parameters(data, None if method.is_peer else method.solver) | own
+            for method, own in self.methods().items()
+        }
+        grid, limits = tuple(self.grid), (self.tol, self.max_time)
+        traced_C = min(grid, key=lambda C: max(C, 1 / C))
+        trials = [
+            Trial(method, parameters, (C,), *limits, repeats, traced=traced_C == C)
+            for C in grid
+            for method, parameters in methods.items()
+            if (repeats := tuple(self._missing_repeats(journal, method, C)))
+        ]
+        first_variants = {m.solver: m for m in reversed(methods) if not m.is_peer}
+        for method in reversed(first_variants.values()) if len(grid) > 1 else ():
+            if not all(self._stands(journal.get(method, C, 1, warm=True)) for C in grid):
+                trials.append(Trial(method, methods[method], grid, *limits, warm=True))
+        return trials
+
+    def _missing_repeats(self, journal: Journal, method: Method, C: float) -> Iterable[int]:
+        for repeat in range(1, self.repeats + 1):
+            fit = journal.get(method, C, repeat)
+            if not self._stands(fit):
+                yield repeat
+            elif fit and not fit.converged:
+                break
+
+    def _stands(self, fit: Fit | None) -> bool:
+        """A fit that ran out of time is made again once there is more of it."""
+        return fit is not None and (fit.converged or fit.max_time >= self.max_time)

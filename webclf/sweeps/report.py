@@ -1,0 +1,63 @@
+"""report.html: one file, with no script and nothing to fetch."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from webclf.features.html.fields import read_fields
+from webclf.files import replacing
+from webclf.model.explanation import top_terms
+from webclf.model.scores import Scores
+from webclf.page import Page
+from webclf.sweeps.markup import render_template
+from webclf.sweeps.outcome import SweepResult
+from webclf.sweeps.results import tabulate
+from webclf.training.trainer import Mistake
+
+# A matrix of more labels than this cannot be read, and grows with their square.
+MAX_LABELS = 30
+MAX_MISTAKES = 15
+TERMS_PER_LABEL = 10
+
+
+def _confusion(scores: Scores | None) -> list[dict[str, Any]]:
+    """Return the rows of the matrix, for the largest labels."""
+    if scores is None or scores.confusion is None:
+        return []
+    sizes = np.array([figures["support"] for figures in scores.per_class])
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LABELS])
+    return [scores.per_class[k] | {"counts": scores.confusion[k, shown].tolist()} for k in shown]
+
+
+def _titles(mistakes: Sequence[Mistake], pages: Iterable[Page]) -> dict[str, str]:
+    """Training keeps no text, so the few titles that are shown are read again."""
+    names = {mistake.name for mistake in mistakes}
+    found = (page for page in pages if page.name in names)
+    return {page.name: read_fields(page).title for page in islice(found, len(names))}
+
+
+def write_report(
+    result: SweepResult, plots: Mapping[str, bytes], pages: Iterable[Page], path: Path
+) -> None:
+    """Write the report around `plots`, which holds SVG images by name."""
+    training = result.training
+    mistakes = training.mistakes(MAX_MISTAKES)
+    page = render_template(
+        "report.html.jinja",
+        result=result,
+        training=training,
+        scores=training.scores,
+        row="page" if training.model.kind == "pages" else "row",
+        plots=plots,
+        table=tabulate(result.fits),
+        confusion=_confusion(training.scores),
+        terms=top_terms(training.model, TERMS_PER_LABEL),
+        mistakes=mistakes,
+        titles=_titles(mistakes, pages),
+        several_sites=result.data.get("Sites", "1") != "1",
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -1,0 +1,173 @@
+"""Time every solver at every C, then cross-validate to say which to use."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from webclf.page import Page
+from webclf.progress import progress
+from webclf.remote import map_alone
+from webclf.sources.pages import read_pages
+from webclf.sources.skips import SkipLog
+from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
+from webclf.sweeps.environment import describe_environment
+from webclf.sweeps.journal import REPORT, Journal
+from webclf.sweeps.outcome import SweepResult
+from webclf.sweeps.peers import peer_fits
+from webclf.sweeps.plan import Plan
+from webclf.sweeps.plots import save_plots
+from webclf.sweeps.report import write_report
+from webclf.sweeps.results import Fit
+from webclf.sweeps.timing import Split, Trial, stage, timed_fits
+from webclf.training.dataset import Dataset, load_dataset
+from webclf.training.settings import Settings
+from webclf.training.splits import make_splits
+from webclf.training.trainer import train
+
+Source = str | os.PathLike[str] | Iterable[Page]
+
+
+def sweep(
+    source: Source,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    C: float | Iterable[float] = GRID,
+    solvers: str | Sequence[str] = (),
+    repeats: int = REPEATS,
+    tol: float = TOL,
+    max_time: float = MAX_TIME,
+    peers: bool = False,
+    target: str | None = None,
+    client: Any = None,
+    **problem: Any,
+) -> SweepResult:
+    """Fit each solver at each C from a cold start, to a duality gap of `tol`.
+
+    `source` is anything that `webclf train` reads, or pages. With an `output` folder, each fit is
+    saved as it ends, the sweep resumes when called again, and the plots and report are written.
+
+    `solvers` holds names such as `"dcd"` and variants such as `"smo:selection=platt"`; by default,
+    every solver that can take the problem. `max_time` is the seconds that one fit may take.
+    `peers` adds scikit-learn's solvers. `client` is a Dask client to spread the fits over.
+
+    `problem` takes `task`, `kernel`, `gamma`, `degree`, `epsilon`, `loss`, `scale`, `balanced`,
+    `folds`, `seed` and `n_jobs`, and `target` names a numeric CSV's column to predict.
+    """
+    if client is not None and problem.get("n_jobs") is None:
+        # Workers that share a machine would otherwise each take all its cores.
+        problem["n_jobs"] = min(client.nthreads().values(), default=1)
+    plan = Plan(
+        Settings(solver=None, **problem),
+        [solvers] if isinstance(solvers, str) else solvers,
+        sorted(set(map(float, C if isinstance(C, Iterable) else [C]))),
+        repeats,
+        tol,
+        max_time,
+        peers,
+    )
+    return run_plan(plan, source, None if output is None else Path(output), target, client)
+
+
+def run_plan(
+    plan: Plan, source: Source, folder: Path | None, target: str | None = None, client: Any = None
+) -> SweepResult:
+    seconds: dict[str, float] = {}
+    with stage("patterns", seconds):
+        data = load_dataset(source, plan.settings, target)
+        split = _hold_out(data, plan.settings)
+    environment = describe_environment(plan.settings.n_jobs)
+    if client is not None:
+        environment["Timed on"] = "Dask workers, one fit at a time on each"
+    problem = {"data": _digest(split), "tol": plan.tol, "task": split.task}
+    journal = Journal(folder, problem | plan.settings.parameters(data) | environment)
+
+    trials = plan.trials(data, journal)
+    with stage("sweep", seconds), progress("Timing solvers", total=len(trials)) as advance:
+        if client is None:
+            batches: Iterable[Iterable[Fit]] = (fits_of(split, trial) for trial in trials)
+        else:
+            batches = map_alone(client, run_trial, split, trials)
+        for batch in batches:
+            for fit in batch:
+                journal.add(fit)
+            advance()
+
+    fits = journal.fits
+    with stage("plots", seconds):
+        plots = {} if folder is None else save_plots(fits, folder)
+    with stage("training", seconds):
+        training = train(data, plan.settings, _worth_validating(fits, plan.settings.grid(data)))
+    result = SweepResult(fits, training, _describe(source, data, split), environment, seconds)
+    if folder is not None:
+        write_report(result, plots, _pages_again(source, data), folder / REPORT)
+    return result
+
+
+def _pages_again(source: Source, data: Dataset) -> Iterable[Page]:
+    if data.kind == "pages" and isinstance(source, str | os.PathLike):
+        return read_pages(source, SkipLog())
+    return () if isinstance(source, str | os.PathLike) else source
+
+
+def fits_of(split: Split, trial: Trial) -> Iterator[Fit]:
+    return (peer_fits if trial.method.is_peer else timed_fits)(split, trial)
+
+
+def run_trial(split: Split, trial: Trial) -> list[Fit]:
+    """What a worker is asked to do."""
+    return list(fits_of(split, trial))
+
+
+def _hold_out(data: Dataset, settings: Settings) -> Split:
+    """Take one fold of the cross-validation: of those with most labels, the most usual in size."""
+    folds = make_splits(data, settings.folds, settings.seed).folds
+
+    def labels_in(rows: Any) -> int:
+        return len(np.unique(data.y[rows])) if data.classes is not None else 2 * bool(len(rows))
+
+    train_rows, test_rows = max(
+        (fold for fold in folds if labels_in(fold.train) > 1),
+        key=lambda fold: (labels_in(fold.train), -abs(len(fold.test) * len(folds) - len(data))),
+        default=(np.arange(len(data)), np.arange(0)),
+    )
+    _, X, X_test = data.patterns(train_rows, test_rows, settings.n_jobs)
+    usable = data.usable(X_test)
+    return Split(X, data.y[train_rows], X_test, data.y[test_rows], usable, data.classes)
+
+
+def _digest(split: Split) -> str:
+    digest = hashlib.sha256()
+    arrays: list[Any] = [split.X, split.y, split.X_test, split.y_test]
+    for array in arrays:
+        parts = (array.indptr, array.indices, array.data) if sparse.issparse(array) else (array,)
+        for part in parts:
+            digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()
+
+
+def _worth_validating(fits: Sequence[Fit], usual_grid: Sequence[float]) -> list[float]:
+    """Cross-validation has no time budget, so it skips an unusually large C that nothing solved."""
+    grid = {fit.C for fit in fits}
+    solved = {fit.C for fit in fits if fit.converged and not fit.warm}
+    return sorted({C for C in grid if C in solved or max(usual_grid) >= C}) or [min(grid)]
+
+
+def _describe(source: Source, data: Dataset, split: Split) -> dict[str, str]:
+    rows = "pages" if data.kind == "pages" else "rows"
+    X = split.X
+    facts = {
+        # The report is meant to be sent on, so it does not say where the data is kept.
+        "Source": Path(source).resolve().name if isinstance(source, str | os.PathLike) else "",
+        rows.capitalize(): f"{len(data):,}",
+        "Labels": "" if data.classes is None else str(len(data.classes)),
+        "Sites": f"{n:,}" if (n := len(set(data.sites) - {None})) else "",
+        "Timed fits train on": f"{X.shape[0]:,} {rows} of {X.shape[1]:,} features",
+        "Scored on": f"{len(split.y_test):,} other {rows}",
+        "Nonzeros in training": f"{X.nnz if sparse.issparse(X) else np.count_nonzero(X):,}",
+    }
+    return {name: value for name, value in facts.items() if value}

@@ -1,0 +1,155 @@
+"""Timed fits, as plain functions of the data and the settings, so that any process can run them."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from webclf.estimators.choice import make_estimator
+from webclf.model.scores import UNUSABLE, score
+from webclf.sweeps.results import Fit, Method
+
+Result = TypeVar("Result")
+
+_TRACE_POINTS = 150
+# Another thread of the caller's could go on compiling for ever.
+_MOST_ATTEMPTS = 6
+# Solvers count iterations in different units, so time is the only fair limit.
+_NO_LIMIT = 10**15
+
+
+@dataclass(frozen=True)
+class Split:
+    """The rows that every timed fit trains on, and those that score it."""
+
+    X: Any
+    y: NDArray[Any]
+    X_test: Any
+    y_test: NDArray[Any]
+    usable: NDArray[np.bool_]
+    classes: NDArray[Any] | None
+
+    @property
+    def task(self) -> str:
+        return "regress" if self.classes is None else "classify"
+
+    def scores(self, predict: Callable[[Any], NDArray[Any]] | None) -> dict[str, float]:
+        """Score a fit on the held-out rows. Without either, every figure is NaN."""
+        if predict is None or not len(self.y_test):
+            return dict.fromkeys(score(self.y, self.y, self.classes).values, math.nan)
+        predicted = np.where(self.usable, predict(self.X_test), UNUSABLE)
+        return score(self.y_test, predicted, self.classes).values
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Cold fits of one method at one C, or one warm-started walk up several."""
+
+    method: Method
+    parameters: dict[str, Any]
+    grid: tuple[float, ...]
+    tol: float
+    max_time: float
+    repeats: tuple[int, ...] = (1,)
+    warm: bool = False
+    traced: bool = False
+    """Whether the first repeat also records how the gap closes."""
+
+    def estimator(self, task: str, **overrides: Any) -> Any:
+        stop = {
+            "C": self.grid[0],
+            "tol": self.tol,
+            "max_time": self.max_time,
+            "max_iter": _NO_LIMIT,
+        }
+        return make_estimator(self.method.solver, task, **(self.parameters | stop | overrides))
+
+
+@contextmanager
+def stage(name: str, seconds: dict[str, float]) -> Iterator[None]:
+    """Note in `seconds` how long the block took."""
+    start = perf_counter()
+    yield
+    seconds[name] = perf_counter() - start
+
+
+def timed_fits(split: Split, trial: Trial) -> Iterator[Fit]:
+    """Yield each fit as it ends. One that uses up its budget is not repeated."""
+    for repeat in trial.repeats:
+        fits = without_compilation(partial(_walk, split, trial, repeat))
+        if trial.traced and repeat == 1:
+            fits[0].history.extend(without_compilation(partial(_trace, split, trial)))
+        yield from fits
+        if not fits[0].converged:
+            break
+
+
+def without_compilation(work: Callable[[], Result]) -> Result:
+    """Do `work` until it runs without numba compiling anything or loading it from disk.
+
+    A warm-up on other data could miss a routine that only this size or this C calls for.
+    """
+    for _ in range(_MOST_ATTEMPTS):
+        with (
+            event.install_recorder("numba:compiler_lock") as compilations,
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
+            result = work()
+        if not compilations.buffer:
+            break
+    return result
+
+
+def _walk(split: Split, trial: Trial, repeat: int) -> list[Fit]:
+    # A new estimator has no kernel rows, so each cold fit pays for its own.
+    estimator = trial.estimator(split.task, warm_start=trial.warm)
+    fits = []
+    for C in trial.grid:
+        estimator.set_params(C=C)
+        start = perf_counter()
+        estimator.fit(split.X, split.y)
+        seconds = perf_counter() - start
+        fits.append(
+            Fit(
+                trial.method,
+                C,
+                repeat,
+                seconds,
+                objective=float(estimator.objective_),
+                duality_gap=float(estimator.duality_gap_),
+                converged=bool(estimator.converged_),
+                scores=split.scores(estimator.predict),
+                iterations=int(estimator.n_iter_),
+                support_vectors=len(estimator.support_)
+                if hasattr(estimator, "support_")
+                else math.nan,
+                tol=trial.tol,
+                max_time=trial.max_time,
+                warm=trial.warm,
+            )
+        )
+    return fits
+
+
+def _trace(split: Split, trial: Trial) -> list[tuple[float, float]]:
+    """Return the gap's history from a fit of its own, so that recording slows no timed fit.
+
+    Every solver follows the same problem: the largest class against the rest.
+    """
+    y = split.y if split.classes is None else split.y == np.bincount(split.y).argmax()
+    seconds, primal, dual = trial.estimator(split.task, history=True).fit(split.X, y).history_[0].T
+    if not len(seconds):
+        return []
+    primal, dual = np.minimum.accumulate(primal), np.maximum.accumulate(dual)
+    gaps = np.divide(primal - dual, primal, out=np.zeros_like(primal), where=primal > 0)
+    kept = np.unique(np.geomspace(1, len(seconds), _TRACE_POINTS).round().astype(int)) - 1
+    return list(zip(seconds[kept].tolist(), gaps[kept].tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""From labelled pages or rows to a model, and its scores."""
