@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from webclf import Page, PageVectorizer, read_pages
-from webclf.demo import run as demo
 from webclf.errors import InputError
+from webclf.jobs import demo
 from webclf.jobs.demo_site import SECTIONS, build_site
 from webclf.sweeps.plan import Plan
 

@@ -23,8 +23,8 @@ def test_a_record_comes_back_as_it_went_in(store):
     in_madrid = NOON.astimezone(timezone(timedelta(hours=1)))
     store.add_pages([Record(page, headers, in_madrid, 200), Page(b"", origin="\udcff")])
     assert list(store.records()) == [
-        Record(page, headers, NOON, 200, "import", 1),
-        Record(Page(b"", origin="\\udcff"), id=2),
+        Record(page, headers, NOON, 200, "import"),
+        Record(Page(b"", origin="\\udcff")),
     ]
 
 
