@@ -147,7 +147,7 @@ def _crawl_group(
         last_crawl = max((seed.crawl_id for seed in known if seed.url in labels), default=0)
         chosen = read_options(connection).get(last_crawl, {}) | given
         options = Options(**chosen)
-        crawl_id = save_crawl(connection, labels, chosen)
+        crawl_id = save_crawl(connection, labels, chosen | {"allow_private": False})
         known = read_seeds(connection)
         seeds = [seed for seed in known if seed.crawl_id == crawl_id]
         if refresh:

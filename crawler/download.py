@@ -41,7 +41,7 @@ class GuardedDownloader:
     def __init__(self, crawler: Crawler) -> None:
         self.active: set[asyncio.Task[Response]] = set()
         seeds, user_agent = crawler.settings["WEBCLF_SEEDS"], crawler.settings["USER_AGENT"]
-        self._guard = Guard(seeds)
+        self._guard = Guard(seeds, crawler.settings["WEBCLF_ALLOW_PRIVATE"])
         self._proxies = urllib.request.getproxies()
         self._bypasses_proxy = cache(urllib.request.proxy_bypass)
         # An idle connection to each of many hosts would use up the process's open files.

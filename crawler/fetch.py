@@ -26,10 +26,10 @@ class Fetched(NamedTuple):
 
 
 def fetch_pages(
-    urls: Sequence[str], *, delay: float = DEFAULT_DELAY, contact: str | None = None
+    urls: Sequence[str], *, delay: float = DEFAULT_DELAY, allow_private: bool = False
 ) -> list[Fetched]:
     """Return one result for each URL, in order. Each counts as a seed, and is fetched once."""
-    options = Options(delay=delay, contact=contact)
+    options = Options(delay=delay, allow_private=allow_private)
     normalised = [normalise(url) for url in urls]
     distinct = [url for url in dict.fromkeys(normalised) if url]
     results: dict[str, Fetched] = {}

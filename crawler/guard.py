@@ -28,7 +28,8 @@ def is_public(address: str) -> bool:
 class Guard(AbstractResolver):
     """The resolver of every connection, so the addresses that it checks are the ones used."""
 
-    def __init__(self, seeds: Iterable[str]) -> None:
+    def __init__(self, seeds: Iterable[str], allow_private: bool) -> None:
+        self._allow_private = allow_private
         self._resolver = ThreadedResolver()
         self._open = {(url.raw_host, url.port) for url in map(URL, seeds)}
 
@@ -57,7 +58,7 @@ class Guard(AbstractResolver):
                     return  # Behind a proxy, outside names often resolve only there.
 
     def _refuse_unless_open(self, host: str, port: int) -> None:
-        if (host, port) not in self._open:
+        if not self._allow_private and (host, port) not in self._open:
             raise Problem("failed", "private address", f"{host}, port {port}")
 
     async def close(self) -> None:

@@ -26,6 +26,7 @@ class Options:
     exclude: Sequence[str] = ()
     sitemaps: bool = False
     contact: str | None = None
+    allow_private: bool = False
 
     def __post_init__(self) -> None:
         for name, least in (("depth", 0), ("max_pages", 1), ("pages_per_seed", 1)):

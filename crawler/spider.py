@@ -57,6 +57,7 @@ def run_spider(
     in the middle of the job's writes: the job is cancelled, and can save what it has.
     """
     settings = {**SETTINGS, "USER_AGENT": options.user_agent, "WEBCLF_SEEDS": seeds}
+    settings["WEBCLF_ALLOW_PRIVATE"] = options.allow_private
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     loop = runner.get_loop()
     # Names are resolved in these threads, and slow ones must not hold up the rest.

@@ -35,14 +35,20 @@ def check_inputs(arguments: Sequence[str]) -> None:
 
 
 def read_inputs(
-    arguments: Sequence[str], delay: float, at_most: int | None = None
+    arguments: Sequence[str],
+    delay: float,
+    at_most: int | None = None,
+    *,
+    allow_private: bool = False,
+    skip: int = 0,
 ) -> Iterator[Entry]:
-    """Yield pages from URLs, files, lists and stores, in order."""
-    items = islice((item for argument in arguments for item in _expand(argument)), at_most)
+    """Yield pages from URLs, files, lists and stores, in order. The first `skip` are left out."""
+    expanded = (item for argument in arguments for item in _expand(argument))
+    items = islice(islice(expanded, skip, None), at_most)
     for are_addresses, run in groupby(items, key=lambda item: isinstance(item, str)):
         if are_addresses:
             while addresses := [str(address) for address in islice(run, _URLS_A_ROUND)]:
-                yield from _fetch(addresses, delay)
+                yield from _fetch(addresses, delay, allow_private)
         else:
             yield from (item for item in run if not isinstance(item, str))
 
@@ -68,7 +74,7 @@ def _expand_line(line: str, folder: Path) -> Iterable[Entry | str]:
     return [line]
 
 
-def _fetch(addresses: list[str], delay: float) -> Iterator[Entry]:
+def _fetch(addresses: list[str], delay: float, allow_private: bool) -> Iterator[Entry]:
     from webclf.crawler.fetch import fetch_pages
 
     urls, faults = {}, {}
@@ -77,7 +83,8 @@ def _fetch(addresses: list[str], delay: float) -> Iterator[Entry]:
             urls[typed] = complete_url(typed)
         except InputError as fault:
             faults[typed] = str(fault) if typed else "no URL"
-    fetched = dict(zip(urls, fetch_pages(list(urls.values()), delay=delay), strict=True))
+    results = fetch_pages(list(urls.values()), delay=delay, allow_private=allow_private)
+    fetched = dict(zip(urls, results, strict=True))
     for typed in addresses:
         if typed in faults:
             yield DeadLink(typed, faults[typed], "")
