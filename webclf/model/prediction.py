@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from webclf.batching import batches
 from webclf.model.calibration import probabilities
 from webclf.model.fitted import Decisions, Model, PageModel
 from webclf.page import Page
@@ -75,17 +75,17 @@ def predict_pages(
     n_jobs: int | None = None,
 ) -> Iterator[Prediction]:
     """Stream predictions. Memory does not grow with the number of entries."""
-    rest = iter(entries)
-    while batch := _predict_batch(model, islice(rest, BATCH), threshold, n_jobs):
-        yield from batch
+    for batch in batches(entries, BATCH):
+        yield from predict_batch(model, batch, threshold, n_jobs)
 
 
-def _predict_batch(
+def predict_batch(
     model: PageModel,
     entries: Iterable[Page | Skip | DeadLink],
     threshold: float,
     n_jobs: int | None,
 ) -> list[Prediction]:
+    """Return a prediction for each entry, without keeping the pages' bodies."""
     rows: list[Prediction] = []
 
     def pages() -> Iterator[Page]:
