@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from webclf.errors import InputError
-from webclf.sweeps.journal import as_row, read_results
+from webclf.sweeps.folder import as_row, read_results
 from webclf.sweeps.plots import PLOTS, STYLES, draw, render
 
 RESULTS = """\

@@ -8,7 +8,7 @@ import pytest
 from webclf import sweep
 from webclf.errors import InputError
 from webclf.sweeps import timing
-from webclf.sweeps.journal import Journal
+from webclf.sweeps.folder import FitLog
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
@@ -81,15 +81,15 @@ def test_a_fit_out_of_time_is_kept_unrepeated_and_redone_with_more(make_pages, t
 
 
 def test_an_interrupted_sweep_keeps_its_rows_and_resumes(make_pages, tmp_path, monkeypatch):
-    add = Journal.add
+    add = FitLog.add
 
-    def add_then_stop(journal, fit):
-        add(journal, fit)
+    def add_then_stop(log, fit):
+        add(log, fit)
         if fit.C == 1:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Journal, "add", add_then_stop)
+        patch.setattr(FitLog, "add", add_then_stop)
         sweep(make_pages(), tmp_path, C=[0.1, 1, 10], **QUICK)
     before = saved_rows(tmp_path)
     assert [row["C"] for row in before] == ["0.1", "1.0"]

@@ -22,7 +22,7 @@ def command(
 
     Example: webclf plot out/results.csv -o figures
     """
-    from webclf.sweeps.journal import RESULTS, read_results
+    from webclf.sweeps.folder import RESULTS, read_results
     from webclf.sweeps.plots import save_plots
 
     path = results / RESULTS if results.is_dir() else results

@@ -11,7 +11,7 @@ from webclf.cli.output import plain, print_table, print_training
 from webclf.sweeps import defaults
 
 if TYPE_CHECKING:
-    from webclf.sweeps.outcome import SweepResult
+    from webclf.sweeps.summary import SweepResult
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 MaxTime = Annotated[
@@ -105,7 +105,7 @@ def command(
 
 
 def print_sweep(result: "SweepResult", folder: Path) -> None:
-    from webclf.sweeps.journal import REPORT
+    from webclf.sweeps.folder import REPORT
     from webclf.sweeps.results import tabulate
 
     print_table(*tabulate(result.fits))

@@ -10,7 +10,7 @@ from webclf.jobs.demo_site import HOST, SECTIONS, build_site, serve
 from webclf.jobs.run import MODEL, STORE, Run, run
 from webclf.sheets import write_sheet
 from webclf.sources.seeds import Seed, read_seeds
-from webclf.sweeps.journal import set_aside
+from webclf.sweeps.folder import set_aside
 from webclf.sweeps.plan import Plan
 
 SEEDS = "demo-seeds.csv"

@@ -8,8 +8,8 @@ from typing import Any
 from webclf.crawler.crawl import crawl
 from webclf.errors import InputError
 from webclf.sources.seeds import Seed
-from webclf.sweeps.outcome import SweepResult
 from webclf.sweeps.plan import Plan
+from webclf.sweeps.summary import SweepResult
 from webclf.sweeps.sweep import run_plan
 from webclf.sweeps.timing import stage
 

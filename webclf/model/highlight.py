@@ -4,19 +4,19 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
 from webclf.features.html.fields import read_fields
 from webclf.model.explanation import Explanation
 from webclf.model.fitted import PageModel
+from webclf.templates import render_template
 
 _SHADES = 4
 
 
 def highlight(model: PageModel, explanation: Explanation) -> str:
     fields = read_fields(explanation.page)
-    environment = Environment(loader=PackageLoader("webclf.model", "."), autoescape=True)
-    return environment.get_template("explanation.html.jinja").render(
+    return render_template(
+        "model/explanation.html.jinja",
         explanation=explanation,
         answer=explanation.answer,
         title=_shaded(model, explanation, fields.title, ["title"]),

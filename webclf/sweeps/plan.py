@@ -7,7 +7,7 @@ from typing import Any
 
 from webclf.errors import InputError
 from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
-from webclf.sweeps.journal import Journal
+from webclf.sweeps.folder import FitLog
 from webclf.sweeps.results import OWN_SOLVERS, PEER_SOLVERS, Fit, Method
 from webclf.sweeps.timing import Trial
 from webclf.training.dataset import Dataset
@@ -83,8 +83,8 @@ class Plan:
             methods |= {Method(peer): {} for peer in PEER_SOLVERS if peer not in unfit}
         return methods
 
-    def trials(self, data: Dataset, journal: Journal) -> list[Trial]:
-        """Return what the journal lacks: cold fits by rising C, then each solver's warm path."""
+    def trials(self, data: Dataset, log: FitLog) -> list[Trial]:
+        """Return what the log lacks: cold fits by rising C, then each solver's warm path."""
         methods = {
             method: self.settings.parameters(data, None if method.is_peer else method.solver) | own
             for method, own in self.methods().items()
@@ -95,22 +95,22 @@ class Plan:
             Trial(method, parameters, (C,), *limits, repeats, traced=traced_C == C)
             for C in grid
             for method, parameters in methods.items()
-            if (repeats := tuple(self._missing_repeats(journal, method, C)))
+            if (repeats := tuple(self._missing_repeats(log, method, C)))
         ]
         first_variants = {m.solver: m for m in reversed(methods) if not m.is_peer}
         for method in reversed(first_variants.values()) if len(grid) > 1 else ():
-            if not all(self._stands(journal.get(method, C, 1, warm=True)) for C in grid):
+            if not all(self._is_final(log.get(method, C, 1, warm=True)) for C in grid):
                 trials.append(Trial(method, methods[method], grid, *limits, warm=True))
         return trials
 
-    def _missing_repeats(self, journal: Journal, method: Method, C: float) -> Iterable[int]:
+    def _missing_repeats(self, log: FitLog, method: Method, C: float) -> Iterable[int]:
         for repeat in range(1, self.repeats + 1):
-            fit = journal.get(method, C, repeat)
-            if not self._stands(fit):
+            fit = log.get(method, C, repeat)
+            if not self._is_final(fit):
                 yield repeat
             elif fit and not fit.converged:
                 break
 
-    def _stands(self, fit: Fit | None) -> bool:
-        """A fit that ran out of time is made again once there is more of it."""
+    def _is_final(self, fit: Fit | None) -> bool:
+        """Tell whether a saved fit is kept. One that ran out of time is redone if there is more."""
         return fit is not None and (fit.converged or fit.max_time >= self.max_time)

@@ -12,9 +12,9 @@ from webclf.files import replacing
 from webclf.model.explanation import top_terms
 from webclf.model.scores import Scores
 from webclf.page import Page
-from webclf.sweeps.markup import render_template
-from webclf.sweeps.outcome import SweepResult
 from webclf.sweeps.results import tabulate
+from webclf.sweeps.summary import SweepResult
+from webclf.templates import render_template
 from webclf.training.trainer import Mistake
 
 # A matrix of more labels than this cannot be read, and grows with their square.
@@ -33,7 +33,7 @@ def _confusion(scores: Scores | None) -> list[dict[str, Any]]:
 
 
 def _titles(mistakes: Sequence[Mistake], pages: Iterable[Page]) -> dict[str, str]:
-    """Training keeps no text, so the few titles that are shown are read again."""
+    """Return the mistaken pages' titles by name. They are read again: training keeps no text."""
     names = {mistake.name for mistake in mistakes}
     found = (page for page in pages if page.name in names)
     return {page.name: read_fields(page).title for page in islice(found, len(names))}
@@ -46,7 +46,7 @@ def write_report(
     training = result.training
     mistakes = training.mistakes(MAX_MISTAKES)
     page = render_template(
-        "report.html.jinja",
+        "sweeps/report.html.jinja",
         result=result,
         training=training,
         scores=training.scores,

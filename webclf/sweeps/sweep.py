@@ -16,13 +16,13 @@ from webclf.sources.pages import read_pages
 from webclf.sources.skips import SkipLog
 from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
 from webclf.sweeps.environment import describe_environment
-from webclf.sweeps.journal import REPORT, Journal
-from webclf.sweeps.outcome import SweepResult
+from webclf.sweeps.folder import REPORT, FitLog
 from webclf.sweeps.peers import peer_fits
 from webclf.sweeps.plan import Plan
 from webclf.sweeps.plots import save_plots
 from webclf.sweeps.report import write_report
 from webclf.sweeps.results import Fit
+from webclf.sweeps.summary import SweepResult
 from webclf.sweeps.timing import Split, Trial, stage, timed_fits
 from webclf.training.dataset import Dataset, load_dataset
 from webclf.training.settings import Settings
@@ -84,9 +84,9 @@ def run_plan(
     if client is not None:
         environment["Timed on"] = "Dask workers, one fit at a time on each"
     problem = {"data": _digest(split), "tol": plan.tol, "task": split.task}
-    journal = Journal(folder, problem | plan.settings.parameters(data) | environment)
+    log = FitLog(folder, problem | plan.settings.parameters(data) | environment)
 
-    trials = plan.trials(data, journal)
+    trials = plan.trials(data, log)
     with stage("sweep", seconds), progress("Timing solvers", total=len(trials)) as advance:
         if client is None:
             batches: Iterable[Iterable[Fit]] = (fits_of(split, trial) for trial in trials)
@@ -94,10 +94,10 @@ def run_plan(
             batches = map_alone(client, run_trial, split, trials)
         for batch in batches:
             for fit in batch:
-                journal.add(fit)
+                log.add(fit)
             advance()
 
-    fits = journal.fits
+    fits = log.fits
     with stage("plots", seconds):
         plots = {} if folder is None else save_plots(fits, folder)
     with stage("training", seconds):
@@ -119,7 +119,7 @@ def fits_of(split: Split, trial: Trial) -> Iterator[Fit]:
 
 
 def run_trial(split: Split, trial: Trial) -> list[Fit]:
-    """What a worker is asked to do."""
+    """Make one trial's fits on a worker, and return their timed results."""
     return list(fits_of(split, trial))
 
 
@@ -151,7 +151,7 @@ def _digest(split: Split) -> str:
 
 
 def _worth_validating(fits: Sequence[Fit], usual_grid: Sequence[float]) -> list[float]:
-    """Cross-validation has no time budget, so it skips an unusually large C that nothing solved."""
+    """Return the grid without any unusually large C that nothing solved: folds have no budget."""
     grid = {fit.C for fit in fits}
     solved = {fit.C for fit in fits if fit.converged and not fit.warm}
     return sorted({C for C in grid if C in solved or max(usual_grid) >= C}) or [min(grid)]

@@ -7,10 +7,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from webclf.errors import InputError
-from webclf.sweeps.journal import as_row
-from webclf.sweeps.markup import render_template
+from webclf.sweeps.folder import as_row
 from webclf.sweeps.plots import PLOTS, draw, render
 from webclf.sweeps.results import Fit, Method, Point, format_seconds, summarise, tabulate
+from webclf.templates import render_template
 from webclf.training.trainer import Training
 
 
@@ -78,7 +78,7 @@ class SweepResult:
         figure = self.plot()
         assert figure is not None
         plot, table = render(figure, "png"), tabulate(self.fits)
-        return render_template("notebook.html.jinja", result=self, plot=plot, table=table)
+        return render_template("sweeps/notebook.html.jinja", result=self, plot=plot, table=table)
 
 
 def _shortfall(point: Point) -> str:

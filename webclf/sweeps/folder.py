@@ -108,14 +108,14 @@ def read_results(path: Path) -> list[Fit]:
 def set_aside(folder: Path, names: Iterable[str], reason: str) -> None:
     """Move those of the files that exist into a new subfolder, and say so."""
     if found := [name for name in names if (folder / name).exists()]:
-        shelf = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
-        shelf.mkdir()
+        subfolder = next(path for n in count(1) if not (path := folder / f"earlier-{n}").exists())
+        subfolder.mkdir()
         for name in found:
-            (folder / name).rename(shelf / name)
-        warnings.warn(f"{reason} The earlier files are now in {shelf}.", stacklevel=2)
+            (folder / name).rename(subfolder / name)
+        warnings.warn(f"{reason} The earlier files are now in {subfolder}.", stacklevel=2)
 
 
-class Journal:
+class FitLog:
     """The fits made so far under one set of conditions. With a folder, each is saved at once."""
 
     def __init__(self, folder: Path | None, conditions: Mapping[str, Any]) -> None:
