@@ -79,7 +79,7 @@ class Result:
 
 
 @dataclass
-class Track:
+class Race:
     folder: Path
     patience: float
     """Seconds that any one fit may take."""

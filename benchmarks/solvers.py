@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import OUTPUT, describe_machine, publish
 from benchmarks.datasets import TUNED_ON, load
-from benchmarks.race import Result, Track
+from benchmarks.race import Race, Result
 from benchmarks.rivals import Case, lay_out
 
 LINEAR = (0.1, 1, 10, 100)
@@ -60,7 +60,7 @@ ROWS = {
 }
 
 
-class Heat(NamedTuple):
+class Comparison(NamedTuple):
     row: str
     case: Case
     results: dict[str, Result]
@@ -93,7 +93,7 @@ def make_case(row: Row, data: str, C: float) -> Case:
     return Case(row.solver, data, C, gamma, data.startswith("california"))
 
 
-def run_row(track: Track, name: str, quick: bool, only_C: float | None) -> Iterator[Heat]:
+def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterator[Comparison]:
     row = ROWS[name]
     for data in row.data[:1] if quick else row.data:
         X = load(data)[0]
@@ -113,12 +113,14 @@ def run_row(track: Track, name: str, quick: bool, only_C: float | None) -> Itera
             track.race(case, results, row.job)
             rung = results["webclf"].rung or 1e-3
             alone = [track.run("webclf", case, rung, 3600, row.job, 1) for _ in range(2)]
-            heat = Heat(name, case, results, min(ran[0] for ran in alone if ran), track.patience)
+            heat = Comparison(
+                name, case, results, min(ran[0] for ran in alone if ran), track.patience
+            )
             print(*describe(heat), sep=" | ", file=sys.stderr, flush=True)
             yield heat
 
 
-def describe(heat: Heat) -> list[str]:
+def describe(heat: Comparison) -> list[str]:
     ours, peer = heat.results["webclf"], heat.results[heat.peer]
     others = (
         f"{name}: {result.note or f'{result.seconds:.3g} s'}"
@@ -138,10 +140,10 @@ def describe(heat: Heat) -> list[str]:
     ]
 
 
-def summarise(heats: list[Heat]) -> None:
+def summarise(heats: list[Comparison]) -> None:
     header = ["row", "data", "C", "webclf s (tol)", "one thread s", "best peer s (tol)", "ratio"]
     publish("solvers-all", [*header, "added MB, ours / peer", "other peers"], map(describe, heats))
-    groups: dict[tuple[str, str], list[Heat]] = {}
+    groups: dict[tuple[str, str], list[Comparison]] = {}
     for heat in heats:
         groups.setdefault((heat.row, heat.case.data), []).append(heat)
     means = {key: geometric_mean(heat.ratio for heat in group) for key, group in groups.items()}
@@ -176,7 +178,7 @@ def main() -> None:
     peers = "scikit-learn", "scikit-learn-intelex", "liblinear-official", "libsvm-official"
     print(describe_machine(*peers, "rehline"))
     with TemporaryDirectory() as folder:
-        track = Track(Path(folder), patience=15, repeats=3 if arguments.quick else 5)
+        track = Race(Path(folder), patience=15, repeats=3 if arguments.quick else 5)
         rows, only_C = arguments.rows or usual, arguments.C or (1 if arguments.quick else None)
         summarise([heat for name in rows for heat in run_row(track, name, arguments.quick, only_C)])
         track.close()

@@ -28,12 +28,12 @@ def count_threads(n_jobs: int | None) -> int:
 
 @cache
 def _pool(_process_id: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
+    """Return this process's pool. Threads do not survive a fork, so each has its own."""
     return ThreadPoolExecutor(max_workers=256, thread_name_prefix="webclf")
 
 
 def abandoned() -> bool:
-    """Tell long work inside `map_threads` that Ctrl-C or an error has made it pointless."""
+    """Tell whether Ctrl-C or an error has ended the `map_threads` call that runs this."""
     return any(failures for failures in getattr(_current, "failures", ()))
 
 

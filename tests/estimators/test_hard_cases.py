@@ -69,7 +69,9 @@ def test_integer_weights_are_repeated_rows(solver, task, settings):
         for data in [(X, y, weights), (X.repeat(weights, axis=0), y.repeat(weights))]
     )
     assert weighted.objective_ == pytest.approx(repeated.objective_, rel=2 * tol)
-    np.testing.assert_allclose(weighted._decide(X), repeated._decide(X), atol=error)
+    np.testing.assert_allclose(
+        weighted._decision_values(X), repeated._decision_values(X), atol=error
+    )
 
 
 def wide_indices(X):
@@ -127,7 +129,7 @@ def test_every_layout_gives_the_same_model_and_is_left_alone(solver, layout):
 def test_degenerate_problems_end(solver, task, X, y, best):
     model = make_estimator(solver, task, random_state=0).fit(X, y)
     assert model.objective_ == pytest.approx(best, rel=model.tol)
-    assert np.isfinite(model._decide(X)).all()
+    assert np.isfinite(model._decision_values(X)).all()
 
 
 @pytest.mark.parametrize("solver", EXACT)

@@ -1,12 +1,20 @@
 """One round of CoCoA+ (Ma et al. 2015), with Nesterov's momentum and a free intercept.
 
-The rows form K blocks. With u = sum_i beta_i x_i and s = sum_i beta_i, the rounds maximise
+The rows form K blocks. With u = sum_i beta_i x_i, s = sum_i beta_i, and the dual of
+`webclf.solvers.loss` written as D = sum_i g_i(beta_i) - |u|^2 / 2, the rounds maximise
 
     L(beta) = D(beta) - mu s - rho s^2 / 2,
 
-and move the multiplier mu until s = 0. Each block runs DCD on its own beta as if its steps moved
-u and s by K times as much. That bounds what the other blocks can do meanwhile, so all K updates
-may be added. Momentum starts each round beyond the last point, and is dropped when L falls.
+and move the multiplier mu until s = 0. After j rounds of momentum m = (j - 1) / (j + 2), a round
+starts from z = beta + m (beta - previous beta), and has three parts:
+
+1. `pending_broadcasts` gives every block w = u(z) and b = mu + rho s(z).
+2. `step_block` runs DCD on the block's own change d = beta - z, to maximise
+
+       sum_i [g_i(z_i + d_i) - d_i (w.x_i + b)] - K |sum_i d_i x_i|^2 / 2 - K rho (sum_i d_i)^2 / 2.
+
+   The factor K bounds what the other blocks can do meanwhile, so all K changes may be added.
+3. `combine` sums the blocks' u and s, adds (1 - m) rho s to mu, and restarts j if L fell.
 
 Every function is deterministic and leaves its arguments unchanged, so Dask may run it again.
 """
@@ -18,14 +26,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from webclf.solvers.dcd import descend
+from webclf.solvers.dcd import run_local_epochs
 from webclf.solvers.loss import Problem, classification
 from webclf.solvers.objective import fill_violations, relative_gap, sum_samples
 from webclf.solvers.samples import Samples, inner, squared_norm
 
 Floats = NDArray[np.float64]
 
-# For rows of length 1, as all pages' patterns are.
+# For rows of length 1, as all pages' rows are.
 _RHO = 0.05
 # More local work hardly saves a round: the other blocks have moved by then.
 _EPOCHS = 2
@@ -45,6 +53,7 @@ class Block:
 
     @classmethod
     def of(cls, X: csr_matrix, y: NDArray[np.intp]) -> "Block":
+        """Return the block of these rows and labels."""
         used = np.zeros(X.shape[1], bool)
         used[X.indices] = True
         columns = np.flatnonzero(used).astype(np.int32)
@@ -56,7 +65,9 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Job:
+class RoundSettings:
+    """What stays fixed during the rounds at one C."""
+
     costs: Floats
     """C_i for the rows of each class."""
     squared: bool
@@ -71,19 +82,19 @@ class Duals(NamedTuple):
     previous: Floats
 
 
-class Order(NamedTuple):
+class Broadcast(NamedTuple):
     """What every block needs for one class's round."""
 
     w: NDArray[np.float32]
     b: float
     momentum: float
-    shrink_up: float
-    shrink_down: float
+    positive_scale: float
+    negative_scale: float
     """What positive and negative beta must be multiplied by to sum to 0."""
 
 
-class Sums(NamedTuple):
-    """The first three certify the order's w and b. The others describe the new beta."""
+class BlockSums(NamedTuple):
+    """Sums over rows. The first three certify the broadcast; the rest describe the new beta."""
 
     loss: float
     gap: float
@@ -92,162 +103,180 @@ class Sums(NamedTuple):
     """The part of D that is a sum over rows."""
     positive: float
     negative: float
-    length: float
+    u_norm: float
 
 
-class Report(NamedTuple):
+class BlockUpdate(NamedTuple):
+    """What a block sends back: for each class, its part of u and its sums."""
+
     columns: NDArray[np.int32]
     u: dict[int, NDArray[np.float32]]
-    sums: dict[int, Sums]
+    sums: dict[int, BlockSums]
 
 
 def step_block(
-    block: Block, duals: dict[int, Duals], orders: dict[int, Order], job: Job, seed: int
-) -> tuple[dict[int, Duals], Report]:
-    """Certify each order, and improve the block's beta for it."""
-    samples, costs = Samples(block.X), job.costs[block.y]
-    duals, report = dict(duals), Report(block.columns, {}, {})
-    for label, order in orders.items():
-        problem = classification(block.y == label, costs, job.squared)
+    block: Block,
+    duals: dict[int, Duals],
+    broadcasts: dict[int, Broadcast],
+    settings: RoundSettings,
+    seed: int,
+) -> tuple[dict[int, Duals], BlockUpdate]:
+    """Certify each broadcast, and improve the block's beta for it."""
+    samples, costs = Samples(block.X), settings.costs[block.y]
+    duals, update = dict(duals), BlockUpdate(block.columns, {}, {})
+    for label, broadcast in broadcasts.items():
+        problem = classification(block.y == label, costs, settings.squared)
         beta, previous = duals.get(label) or Duals(np.zeros(len(costs)), np.zeros(len(costs)))
-        w = order.w[block.columns].astype(np.float64)
+        w = broadcast.w[block.columns].astype(np.float64)
         outputs = samples.dots(w)
 
-        balanced = beta * np.where(beta > 0, order.shrink_up, order.shrink_down)
-        loss, gap = sum_samples(problem, balanced, outputs, order.b, 0.0)
+        balanced = beta * np.where(beta > 0, broadcast.positive_scale, broadcast.negative_scale)
+        loss, gap = sum_samples(problem, balanced, outputs, broadcast.b, 0.0)
         moved = inner(np.abs(beta - balanced), np.sqrt(samples.norms))
 
-        ahead = beta + order.momentum * (beta - previous)
-        new = _descend(samples, problem, ahead, w, order.b, outputs, job.n_blocks, seed)
+        extrapolated = beta + broadcast.momentum * (beta - previous)
+        new = _solve_locally(
+            samples, problem, extrapolated, w, broadcast.b, outputs, settings.n_blocks, seed
+        )
         u = samples.combine(new)
-        separable = inner(problem.target, new) - job.squared * inner(new, new / (4 * costs))
+        separable = inner(problem.target, new) - settings.squared * inner(new, new / (4 * costs))
         positive, negative = new[new > 0].sum(), -new[new < 0].sum()
-        duals[label], report.u[label] = Duals(new, beta), u.astype(np.float32)
-        report.sums[label] = Sums(
+        duals[label], update.u[label] = Duals(new, beta), u.astype(np.float32)
+        update.sums[label] = BlockSums(
             loss, gap, moved, separable, positive, negative, squared_norm(u) ** 0.5
         )
-    return duals, report
+    return duals, update
 
 
-def _descend(
+def _solve_locally(
     samples: Samples,
     problem: Problem,
-    ahead: Floats,
+    extrapolated: Floats,
     w: Floats,
     b: float,
     outputs: Floats,
     K: int,
     seed: int,
 ) -> Floats:
-    """Return beta after DCD on the block's subproblem around `ahead`, which may be off the box.
+    """Return beta after DCD on the block's subproblem around z, which may be off the box.
 
     In terms of K beta, that subproblem is the ordinary one with K times the costs.
     """
     lower, upper = -problem.cost_down, problem.cost_up
     if problem.squared:
         lower, upper = np.where(lower < 0, -np.inf, 0), np.where(upper > 0, np.inf, 0)
-    beta = np.clip(ahead, lower, upper)
+    beta = np.clip(extrapolated, lower, upper)
     violations = np.empty(len(beta))
     fill_violations(problem, beta, outputs, b, violations)
     costs = K * ((violations > -_SLACK) | (beta != 0))
     local = problem._replace(cost_up=costs * problem.cost_up, cost_down=costs * problem.cost_down)
 
-    clipped, scaled = K * (beta - ahead), K * beta
+    clipped, scaled = K * (beta - extrapolated), K * beta
     w = w + samples.combine(clipped)
-    descend(samples, local, scaled, w, b, clipped.sum(), _RHO, _EPOCHS, seed)
+    run_local_epochs(samples, local, scaled, w, b, clipped.sum(), _RHO, _EPOCHS, seed)
     return np.clip(scaled / K, lower, upper)
 
 
 @dataclass(frozen=True)
-class Track:
+class ClassState:
     """The state of one class against the rest, between rounds."""
 
-    order: Order
+    broadcast: Broadcast
     u: Floats
     separable: float = 0.0
     s: float = 0.0
-    apart: float = 0.0
-    """A bound on the distance from the order's w to beta's own."""
+    distance: float = 0.0
+    """A bound on the distance from the broadcast's w to beta's own."""
     mu: float = 0.0
-    stride: float = 1.0
-    age: int = 0
+    mu_step: float = 1.0
+    momentum_age: int = 0
     """Rounds since momentum was last dropped."""
-    best: Order | None = None
+    best: Broadcast | None = None
     primal: float = np.inf
     dual: float = 0.0
 
     @classmethod
-    def at_zero(cls, width: int) -> "Track":
-        return cls(Order(np.zeros(width, np.float32), 0.0, 0.0, 1.0, 1.0), np.zeros(width))
+    def at_zero(cls, width: int) -> "ClassState":
+        """Return the state at beta = 0."""
+        return cls(Broadcast(np.zeros(width, np.float32), 0.0, 0.0, 1.0, 1.0), np.zeros(width))
 
     @property
     def gap(self) -> float:
+        """(P - D) / P, from the lowest P and the highest D so far."""
         return relative_gap(self.primal, self.dual)
 
     def __sizeof__(self) -> int:
         return 2 * self.u.nbytes
 
 
-def combine(tracks: dict[int, Track], *reports: Report) -> dict[int, Track]:
-    """Add up the blocks' reports, and prepare the next round."""
-    tracks = dict(tracks)
-    for label in reports[0].sums:
-        u = np.zeros_like(tracks[label].u)
-        for report in reports:
-            np.add.at(u, report.columns, report.u[label].astype(np.float64))
-        sums = Sums(*np.sum([report.sums[label] for report in reports], axis=0).tolist())
-        tracks[label] = _advance(_certify(tracks[label], sums), u, sums)
-    return tracks
+def combine(states: dict[int, ClassState], *updates: BlockUpdate) -> dict[int, ClassState]:
+    """Add up the blocks' updates, and prepare the next round."""
+    states = dict(states)
+    for label in updates[0].sums:
+        u = np.zeros_like(states[label].u)
+        for update in updates:
+            np.add.at(u, update.columns, update.u[label].astype(np.float64))
+        sums = BlockSums(*np.sum([update.sums[label] for update in updates], axis=0).tolist())
+        states[label] = _advance(_certify(states[label], sums), u, sums)
+    return states
 
 
-def _certify(track: Track, sums: Sums) -> Track:
-    """See `webclf.solvers.objective`: P - D is the rows' gaps and half a squared distance."""
-    primal = squared_norm(track.order.w.astype(np.float64)) / 2 + sums.loss
-    dual = primal - sums.gap - (track.apart + sums.moved) ** 2 / 2
-    best = track.order if primal < track.primal else track.best
-    return replace(track, best=best, primal=min(primal, track.primal), dual=max(dual, track.dual))
+def _certify(state: ClassState, sums: BlockSums) -> ClassState:
+    """Record P at the broadcast w and b, and D at the balanced beta.
+
+    P - D is the rows' gaps plus half a squared distance: see `webclf.solvers.objective`.
+    """
+    primal = squared_norm(state.broadcast.w.astype(np.float64)) / 2 + sums.loss
+    dual = primal - sums.gap - (state.distance + sums.moved) ** 2 / 2
+    best = state.broadcast if primal < state.primal else state.best
+    return replace(state, best=best, primal=min(primal, state.primal), dual=max(dual, state.dual))
 
 
-def _advance(track: Track, u: Floats, sums: Sums) -> Track:
+def _advance(state: ClassState, u: Floats, sums: BlockSums) -> ClassState:
+    """Update the momentum and mu from the new u and s, and make the next broadcast."""
+
     def lagrangian(separable: float, u: Floats, s: float) -> float:
-        return separable - squared_norm(u) / 2 - track.mu * s - _RHO * s * s / 2
+        return separable - squared_norm(u) / 2 - state.mu * s - _RHO * s * s / 2
 
     s = sums.positive - sums.negative
-    gain = lagrangian(sums.separable, u, s) - lagrangian(track.separable, track.u, track.s)
-    age = 1 if gain < -_ROUNDING * sums.length**2 else track.age + 1
-    momentum = (age - 1) / (age + 2)
+    gain = lagrangian(sums.separable, u, s) - lagrangian(state.separable, state.u, state.s)
+    momentum_age = 1 if gain < -_ROUNDING * sums.u_norm**2 else state.momentum_age + 1
+    momentum = (momentum_age - 1) / (momentum_age + 2)
     # Momentum sums each push on s over about 1 / (1 - momentum) rounds. A full step would ring.
     # But while every beta is at a bound, as at a small C, s ignores mu until mu has gone far.
-    stalled = abs(s - track.s) < _STALL * abs(s) and abs(s) > _ROUNDING * sums.positive
-    stride = min(2 * track.stride, 1 / (_RHO * abs(s))) if stalled else track.stride / 2
-    stride = max(stride, 1.0) if s * track.s > 0 else 1.0
-    mu = track.mu + stride * (1 - momentum) * _RHO * s
-    w = (u + momentum * (u - track.u)).astype(np.float32)
-    b = mu + _RHO * (s + momentum * (s - track.s))
+    stalled = abs(s - state.s) < _STALL * abs(s) and abs(s) > _ROUNDING * sums.positive
+    mu_step = min(2 * state.mu_step, 1 / (_RHO * abs(s))) if stalled else state.mu_step / 2
+    mu_step = max(mu_step, 1.0) if s * state.s > 0 else 1.0
+    mu = state.mu + mu_step * (1 - momentum) * _RHO * s
+    w = (u + momentum * (u - state.u)).astype(np.float32)
+    b = mu + _RHO * (s + momentum * (s - state.s))
     up = sums.negative / sums.positive if s > 0 else 1.0
     down = sums.positive / sums.negative if s < 0 else 1.0
-    apart = squared_norm(w - u) ** 0.5 + _ROUNDING * sums.length
-    order = Order(w, b, momentum, up, down)
+    distance = squared_norm(w - u) ** 0.5 + _ROUNDING * sums.u_norm
+    broadcast = Broadcast(w, b, momentum, up, down)
     return replace(
-        track,
-        order=order,
+        state,
+        broadcast=broadcast,
         u=u,
         separable=sums.separable,
         s=s,
-        apart=apart,
+        distance=distance,
         mu=mu,
-        stride=stride,
-        age=age,
+        mu_step=mu_step,
+        momentum_age=momentum_age,
     )
 
 
-def reopen(tracks: dict[int, Track]) -> dict[int, Track]:
+def reopen(states: dict[int, ClassState]) -> dict[int, ClassState]:
     """Go on to a larger C, for which beta is still inside the box but the objective is another."""
     return {
-        label: replace(track, age=0, best=None, primal=np.inf, dual=0.0)
-        for label, track in tracks.items()
+        label: replace(state, momentum_age=0, best=None, primal=np.inf, dual=0.0)
+        for label, state in states.items()
     }
 
 
-def open_orders(tracks: dict[int, Track], job: Job) -> dict[int, Order]:
-    return {label: track.order for label, track in tracks.items() if track.gap > job.tol}
+def pending_broadcasts(
+    states: dict[int, ClassState], settings: RoundSettings
+) -> dict[int, Broadcast]:
+    """Return the broadcast of each class that needs another round."""
+    return {label: state.broadcast for label, state in states.items() if state.gap > settings.tol}

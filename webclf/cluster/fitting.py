@@ -45,7 +45,7 @@ class Fitting:
 
     def solve(self, C: float, tol: float) -> Outcome:
         """Run rounds until every class's gap is within `tol`, or for MAX_ROUNDS."""
-        job = cocoa.Job(C * self._weights, self._squared, len(self.blocks), tol)
+        job = cocoa.RoundSettings(C * self._weights, self._squared, len(self.blocks), tol)
         self._tracks = self._at_hub("reopen", cocoa.reopen, self._tracks)
         outcome = Outcome(np.inf, 1.0, 0, 0)
         with progress("Rounds") as advance:
@@ -58,10 +58,10 @@ class Fitting:
                     break
         return outcome
 
-    def _round(self, job: cocoa.Job) -> Any:
+    def _round(self, job: cocoa.RoundSettings) -> Any:
         """Submit a round, and return the future of its status."""
         client, reports = self.client, []
-        orders = self._at_hub("orders", cocoa.open_orders, self._tracks, job)
+        orders = self._at_hub("orders", cocoa.pending_broadcasts, self._tracks, job)
         for k, home in enumerate(homes_of(client, self.blocks)):
             seed = int(self._seeds.integers(2**63))
             step = submit_near(
@@ -77,26 +77,28 @@ class Fitting:
         return self._at_hub("svm", _svm, self._tracks)
 
 
-def _start(n_classes: int, width: int) -> dict[int, cocoa.Track]:
+def _start(n_classes: int, width: int) -> dict[int, cocoa.ClassState]:
     labels = [1] if n_classes == 2 else range(n_classes)
-    return {label: cocoa.Track.at_zero(width) for label in labels}
+    return {label: cocoa.ClassState.at_zero(width) for label in labels}
 
 
 def _step(block: cocoa.Block, last: Any, *rest: Any) -> Any:
     return cocoa.step_block(block, last[0] if last else {}, *rest)
 
 
-def _status(tracks: dict[int, cocoa.Track], *reports: cocoa.Report) -> tuple[float, float, int]:
+def _status(
+    tracks: dict[int, cocoa.ClassState], *reports: cocoa.BlockUpdate
+) -> tuple[float, float, int]:
     n_bytes = sum(
         report.columns.nbytes
-        + sum(u.nbytes + tracks[k].order.w.nbytes for k, u in report.u.items())
+        + sum(u.nbytes + tracks[k].broadcast.w.nbytes for k, u in report.u.items())
         for report in reports
     )
     return sum(t.primal for t in tracks.values()), max(t.gap for t in tracks.values()), n_bytes
 
 
-def _svm(tracks: dict[int, cocoa.Track]) -> DecisionFunction:
-    best = [track.best or track.order for track in tracks.values()]
+def _svm(tracks: dict[int, cocoa.ClassState]) -> DecisionFunction:
+    best = [track.best or track.broadcast for track in tracks.values()]
     return DecisionFunction(
         np.stack([order.w for order in best], axis=1), np.array([o.b for o in best])
     )

@@ -21,7 +21,7 @@ from webclf.solvers.kernels import Kernel
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Solution
 from webclf.solvers.samples import Samples, inner, squared_norm
-from webclf.solvers.start import adopt
+from webclf.solvers.warm_start import start_from
 from webclf.threads import count_threads, map_threads
 
 # Each is built in the thread that solves it, so that they are not all in memory at once.
@@ -50,30 +50,32 @@ class SVM(BaseEstimator, ABC):
     n_jobs: int | None
     random_state: Any
 
-    def _take(self, arguments: dict[str, Any]) -> None:
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     @abstractmethod
-    def _check_target(self, y: Any, count: int) -> np.ndarray: ...
+    def _check_target(self, y: Any, count: int) -> np.ndarray:
+        """Return y as a checked array of `count` values."""
 
     @abstractmethod
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         """Return the problems for these targets and sample weights."""
 
     @abstractmethod
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
-    ) -> Solution: ...
+    ) -> Solution:
+        """Solve one problem."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit until the relative duality gap is within `tol`, or warn with the gap reached."""
         began = perf_counter()
         X, y, weights = self._check(X, y, sample_weight)
-        problems = self._pose(y, weights)
+        problems = self._make_problems(y, weights)
         gram = self._gram(self._samples(X), weights)
         solutions = self._solve_all(gram, problems, self._starts(gram, problems), began)
-        self._keep(X, gram, solutions)
+        self._store_solutions(X, gram, solutions)
         if not self.converged_:
             warn_unconverged(type(self).__name__, self.duality_gap_, self.tol)
         return self
@@ -81,6 +83,7 @@ class SVM(BaseEstimator, ABC):
     def _check(
         self, X: Any, y: Any, sample_weight: Any, reset: bool = True
     ) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Check the parameters, and return X, y and the weights as checked arrays."""
         check_parameters(self, self._rules)
         X = check_rows(self, X, reset)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
@@ -88,6 +91,7 @@ class SVM(BaseEstimator, ABC):
         return X, self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
 
     def _samples(self, X: Any) -> Samples:
+        """Return X for the solvers, centred if that changes only the intercept."""
         n_threads = count_threads(self.n_jobs)
         if self.kernel == "precomputed" and sparse.issparse(X):
             X = X.toarray()
@@ -97,6 +101,7 @@ class SVM(BaseEstimator, ABC):
         return samples
 
     def _gram(self, samples: Samples, weights: np.ndarray) -> Gram:
+        """Return the kernel matrix, with gamma resolved."""
         kernel = Kernel(self.kernel)
         if self.kernel in ("rbf", "poly"):
             gamma = _resolve_gamma(self.gamma, samples, weights)
@@ -111,16 +116,20 @@ class SVM(BaseEstimator, ABC):
         return betas
 
     def _starts(self, gram: Gram, problems: Problems) -> list[Iterate | None]:
+        """Return each problem's warm start, or None for a cold one."""
         shape = (len(problems), gram.samples.count)
         if not self.warm_start or getattr(self, "_dual_shape", None) != shape:
             return [None] * len(problems)
         betas = self._betas()
-        return [adopt(gram, pose(), beta) for pose, beta in zip(problems, betas, strict=True)]
+        return [
+            start_from(gram, make_problem(), beta)
+            for make_problem, beta in zip(problems, betas, strict=True)
+        ]
 
     def _solve_all(
         self, gram: Gram, problems: Problems, starts: Sequence[Iterate | None], began: float
     ) -> list[Solution]:
-        """Give threads a problem each, unless the problems share a cache."""
+        """Solve every problem: each in a thread of its own, unless they share a cache."""
         seed = draw_seed(self.random_state)
         max_iter = None if self.max_iter == -1 else self.max_iter
         deadline = began + (self.max_time or np.inf)
@@ -142,7 +151,8 @@ class SVM(BaseEstimator, ABC):
             solutions[k] = solutions[k].continued_by(again)
         return solutions
 
-    def _keep(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
+    def _store_solutions(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
+        """Set the fitted attributes."""
         for stale in ("coef_", "support_vectors_", "history_"):
             self.__dict__.pop(stale, None)
         betas = np.array([solution.point.beta for solution in solutions])
@@ -160,16 +170,17 @@ class SVM(BaseEstimator, ABC):
         if self.kernel == "linear":
             points, samples = [solution.point for solution in solutions], gram.samples
             weights = [samples.combine(p.beta) if p.w is None else p.w for p in points]
-            self._keep_weights(weights, samples.shift)
+            self._store_weights(weights, samples.shift)
         elif self.kernel != "precomputed":
             self.support_vectors_ = X[self.support_]
 
-    def _keep_weights(self, weights: list[Any], shift: np.ndarray | None) -> None:
+    def _store_weights(self, weights: list[Any], shift: np.ndarray | None) -> None:
+        """Set `coef_`, and move the intercept back to the uncentred rows."""
         self.coef_ = np.array(weights)
         if shift is not None:
             self.intercept_ -= [inner(w, shift) for w in self.coef_]
 
-    def _decide(self, X: Any) -> np.ndarray:
+    def _decision_values(self, X: Any) -> np.ndarray:
         """Return each problem's decision values as a column."""
         if "intercept_" not in vars(self):
             check_is_fitted(self, "intercept_")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from webclf.estimators.base import SVM
+from webclf.estimators.docstrings import document
 from webclf.estimators.tasks import Classifier, Regressor
 from webclf.solvers.dcd import solve_dcd
 from webclf.solvers.gram import Gram
@@ -27,10 +28,11 @@ class _DCD(SVM):
         )
 
 
+@document
 class DCDClassifier(_DCD, Classifier):
     """A linear SVM with a free intercept, in place of scikit-learn's `LinearSVC`.
 
-    docs/solvers.md describes the parameters and the fitted attributes.
+    Solved by dual coordinate descent. An iteration is as many steps as there are rows.
     """
 
     def __init__(
@@ -49,13 +51,14 @@ class DCDClassifier(_DCD, Classifier):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self._take(locals())
+        self._store_parameters(locals())
 
 
+@document
 class DCDRegressor(_DCD, Regressor):
     """Linear epsilon-SVR with a free intercept, in place of scikit-learn's `LinearSVR`.
 
-    docs/solvers.md describes the parameters and the fitted attributes.
+    Solved by dual coordinate descent. An iteration is as many steps as there are rows.
     """
 
     def __init__(
@@ -74,4 +77,4 @@ class DCDRegressor(_DCD, Regressor):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self._take(locals())
+        self._store_parameters(locals())

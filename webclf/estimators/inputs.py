@@ -22,6 +22,7 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 
 def one_of(*names: str) -> Rule:
+    """Return the rule that a value is one of these names."""
     return "one of " + ", ".join(names), lambda value: isinstance(value, str) and value in names
 
 
@@ -60,6 +61,7 @@ RULES: dict[str, Rule] = {
 
 
 def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
+    """Raise an error for the first parameter that breaks its rule."""
     for name, value in vars(estimator).items():
         if name in rules and not rules[name][1](value):
             raise InputError(f"{name} must be {rules[name][0]}, not {value!r}.")
@@ -95,6 +97,7 @@ def _check_column(y: Any, count: int, **options: Any) -> np.ndarray:
 
 
 def check_labels(y: Any, count: int) -> np.ndarray:
+    """Return y as an array of `count` class labels."""
     y = _check_column(y, count, dtype=None)
     if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
         check_classification_targets(y)
@@ -102,10 +105,12 @@ def check_labels(y: Any, count: int) -> np.ndarray:
 
 
 def check_targets(y: Any, count: int) -> np.ndarray:
+    """Return y as an array of `count` finite numbers."""
     return _check_column(y, count, dtype=np.float64).astype(np.float64, copy=False)
 
 
 def check_weights(sample_weight: Any, count: int) -> np.ndarray:
+    """Return `count` weights, none negative and not all zero."""
     if sample_weight is None:
         return np.ones(count)
     if isinstance(sample_weight, Real):
@@ -121,6 +126,7 @@ def check_weights(sample_weight: Any, count: int) -> np.ndarray:
 
 
 def draw_seed(random_state: Any) -> int:
+    """Return a seed for the solvers' own generator."""
     if isinstance(random_state, Integral):
         return int(random_state) % 2**32
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -7,20 +7,24 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from webclf.estimators.base import SVM
+from webclf.estimators.tasks import Classifier, best_classes, squeeze_values
 from webclf.solvers.gram import Gram
 from webclf.solvers.monitor import Iterate
 
 
-class Path(NamedTuple):
+class FoldPath(NamedTuple):
+    """An estimator to fit on one fold at each of these rising C."""
+
     estimator: SVM
     Cs: list[float]
     train: np.ndarray
     test: np.ndarray
 
 
-class Outcome(NamedTuple):
+class ScoredFit(NamedTuple):
     """One fit of a path. `scores` holds what the scorer gave for "test" and perhaps "train"."""
 
     scores: dict[str, Any]
@@ -30,9 +34,29 @@ class Outcome(NamedTuple):
     tol: float
 
 
+class _ScoreClassifier(ClassifierMixin, BaseEstimator):
+    """Stands in for a classifier before a scorer: its input is the scores themselves."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self.classes = self.classes_ = classes
+
+    def decision_function(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def predict(self, scores: np.ndarray) -> np.ndarray:
+        return best_classes(scores, self.classes_)
+
+
+class _ValueRegressor(RegressorMixin, BaseEstimator):
+    """Stands in for a regressor before a scorer: its input is the predictions themselves."""
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+
 @dataclass
-class Walker:
-    """The data that all paths share.
+class PathFitter:
+    """Fits and scores paths on the data that they all share.
 
     Held-out rows stay in the problem with no weight. Folds therefore copy nothing and share one
     kernel matrix, and the solver's own outputs are the held-out decision values.
@@ -48,41 +72,45 @@ class Walker:
     _grams: dict[tuple, Gram] = field(default_factory=dict)
 
     def gram(self, estimator: SVM, weights: np.ndarray) -> Gram:
+        """Return the estimator's kernel matrix, on inner products shared with other paths."""
         key = estimator.kernel, estimator.fit_intercept, estimator.cache_size
         if key not in self._grams:
             self._grams[key] = estimator._gram(estimator._samples(self.X), weights)
         shared = self._grams[key]
         return replace(shared, kernel=estimator._gram(shared.samples, weights).kernel)
 
-    def walk(self, path: Path, n_threads: int) -> list[Outcome]:
+    def fit_path(self, path: FoldPath, n_threads: int) -> list[ScoredFit]:
+        """Fit and score at each C of the path."""
         weights = np.bincount(path.train, minlength=self.y.size).astype(float)
         if self.weights is not None:
             weights *= self.weights
         gram = replace(self.gram(path.estimator, weights), n_threads=n_threads)
         parts = {"test": path.test, **({"train": path.train} if self.score_train else {})}
         starts: list[Iterate | None] = []
-        outcomes = []
+        scored = []
         for C in path.Cs:
             began, model = perf_counter(), copy(path.estimator)
             model.C = C
-            problems = model._pose(self.y, weights)
+            problems = model._make_problems(self.y, weights)
             solutions = model._solve_all(gram, problems, starts or [None] * len(problems), began)
             starts = [solution.point for solution in solutions]
             fitted = perf_counter()
             if self.needs_model:
                 model.n_features_in_ = self.X.shape[1]
-                model._keep(self.X, gram, solutions)
-                inputs = self.X
+                model._store_solutions(self.X, gram, solutions)
+                predictor, inputs = model, self.X
             else:
-                inputs = np.array([s.point.outputs + s.intercept for s in solutions]).T  # type: ignore[operator]
-                model.__dict__["_decide"] = lambda values: values
-            scores = {name: self._score(model, inputs, rows) for name, rows in parts.items()}
+                values = np.array([s.point.outputs for s in solutions]).T
+                inputs = squeeze_values(values + np.array([s.intercept for s in solutions]))
+                classifies = isinstance(model, Classifier)
+                predictor = _ScoreClassifier(model.classes_) if classifies else _ValueRegressor()
+            scores = {name: self._score(predictor, inputs, rows) for name, rows in parts.items()}
             gap = max(solution.gap for solution in solutions)
-            outcomes.append(
-                Outcome(scores, fitted - began, perf_counter() - fitted, gap, model.tol)
+            scored.append(
+                ScoredFit(scores, fitted - began, perf_counter() - fitted, gap, model.tol)
             )
-        return outcomes
+        return scored
 
-    def _score(self, model: SVM, inputs: Any, rows: np.ndarray) -> Any:
+    def _score(self, model: Any, inputs: Any, rows: np.ndarray) -> Any:
         weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
         return self.scorer(model, inputs[rows], self.y[rows], **weighted)

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from webclf.errors import InputError
 from webclf.estimators.base import SVM, warn_unconverged
 from webclf.estimators.inputs import check_parameters
-from webclf.estimators.path import Outcome, Path, Walker
+from webclf.estimators.path import FoldPath, PathFitter, ScoredFit
 from webclf.remote import map_alone
 from webclf.threads import count_threads, map_threads
 
@@ -73,12 +73,12 @@ class PathSearchCV(GridSearchCV):
         self.n_splits_ = len(folds)
         self.multimetric_ = isinstance(self.scoring, list | tuple | set | dict)
         scorer = check_scoring(base, self.scoring)
-        self.scorer_ = scorer._scorers if self.multimetric_ else scorer
+        self.scorer_ = _scorers_by_name(base, self.scoring) if self.multimetric_ else scorer
 
         candidates = list(ParameterGrid(self.param_grid))
-        lines = _lines(base, candidates)
-        paths = [Path(estimator, Cs, *fold) for estimator, Cs, _ in lines for fold in folds]
-        walker = Walker(
+        series = _group_by_C(base, candidates)
+        paths = [FoldPath(estimator, Cs, *fold) for estimator, Cs, _ in series for fold in folds]
+        fitter = PathFitter(
             rows,
             target,
             None if sample_weight is None else weights,
@@ -86,35 +86,39 @@ class PathSearchCV(GridSearchCV):
             needs_model=not (self.scoring is None or isinstance(self.scoring, str)),
             score_train=self.return_train_score,
         )
-        walked = iter(self._walk(walker, paths, weights))
-        outcomes: list[list[Outcome]] = [[] for _ in candidates]
-        for *_, positions in lines:
+        fitted_paths = iter(self._fit_paths(fitter, paths, weights))
+        scored: list[list[ScoredFit]] = [[] for _ in candidates]
+        for *_, positions in series:
             for _ in folds:
-                for position, outcome in zip(positions, next(walked), strict=True):
-                    outcomes[position].append(outcome)
-        missed = [fit for fits in outcomes for fit in fits if fit.gap > fit.tol]
+                for position, fit in zip(positions, next(fitted_paths), strict=True):
+                    scored[position].append(fit)
+        missed = [fit for fits in scored for fit in fits if fit.gap > fit.tol]
         if missed:
             worst = max(missed, key=lambda fit: fit.gap)
             warn_unconverged(f"The worst of {len(missed)} fits", worst.gap, worst.tol)
-        self.cv_results_ = _tabulate(candidates, outcomes)
+        self.cv_results_ = _tabulate(candidates, scored)
         self._choose(X, y, sample_weight)
         return self
 
-    def _walk(self, walker: Walker, paths: list[Path], weights: np.ndarray) -> list[list[Outcome]]:
+    def _fit_paths(
+        self, fitter: PathFitter, paths: list[FoldPath], weights: np.ndarray
+    ) -> list[list[ScoredFit]]:
+        """Fit every path, on the Dask client or in threads."""
         if self.client is not None:
-            return list(map_alone(self.client, _walk_on_worker, walker, paths))
+            return list(map_alone(self.client, _fit_on_worker, fitter, paths))
         n_threads = count_threads(self.n_jobs or self.estimator.n_jobs)
         kinds = {id(path.estimator): path.estimator for path in paths}.values()
-        caching = [walker.gram(estimator, weights).caches_rows for estimator in kinds]
+        caching = [fitter.gram(estimator, weights).caches_rows for estimator in kinds]
         if any(caching):
-            return [walker.walk(path, n_threads) for path in paths]
+            return [fitter.fit_path(path, n_threads) for path in paths]
         # The last round takes in the paths left over, so that no core waits for them.
         last = max(0, len(paths) - n_threads - len(paths) % n_threads)
-        walk = partial(walker.walk, n_threads=max(1, n_threads // len(paths)))
-        walked = map_threads(walk, paths[:last], n_threads)
-        return walked + map_threads(walk, paths[last:], len(paths))
+        fit_path = partial(fitter.fit_path, n_threads=max(1, n_threads // len(paths)))
+        fitted_paths = map_threads(fit_path, paths[:last], n_threads)
+        return fitted_paths + map_threads(fit_path, paths[last:], len(paths))
 
     def _choose(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Set the `best_` attributes, and refit if asked to."""
         results = self.cv_results_
         metric = self.refit if isinstance(self.refit, str) else "score"
         if callable(self.refit):
@@ -136,16 +140,21 @@ class PathSearchCV(GridSearchCV):
                 self.feature_names_in_ = best.feature_names_in_
 
 
+def _scorers_by_name(estimator: SVM, scoring: Any) -> dict[str, Any]:
+    named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+    return {name: check_scoring(estimator, value) for name, value in named.items()}
+
+
 def _accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-    """scikit-learn's own checks its input for longer than a warm fit takes."""
+    """Return the accuracy, without the input checks that take longer than a warm fit."""
     return float(np.average(model.predict(X) == y, weights=sample_weight))
 
 
-def _walk_on_worker(walker: Walker, path: Path) -> list[Outcome]:
-    return walker.walk(path, 1)
+def _fit_on_worker(fitter: PathFitter, path: FoldPath) -> list[ScoredFit]:
+    return fitter.fit_path(path, 1)
 
 
-def _lines(base: SVM, candidates: list[dict]) -> list[tuple[SVM, list[float], list[int]]]:
+def _group_by_C(base: SVM, candidates: list[dict]) -> list[tuple[SVM, list[float], list[int]]]:
     """Group the candidates that differ only in C: an estimator, rising C, and their positions."""
     groups: dict[str, list[tuple[float, int, SVM]]] = {}
     for position, candidate in enumerate(candidates):
@@ -153,11 +162,14 @@ def _lines(base: SVM, candidates: list[dict]) -> list[tuple[SVM, list[float], li
         check_parameters(estimator, estimator._rules)
         rest = repr([item for item in candidate.items() if item[0] != "C"])
         groups.setdefault(rest, []).append((estimator.C, position, estimator))
-    lines = [sorted(group) for group in groups.values()]
-    return [(line[0][2], [C for C, _, _ in line], [at for _, at, _ in line]) for line in lines]
+    return [
+        (group[0][2], [C for C, _, _ in group], [at for _, at, _ in group])
+        for group in map(sorted, groups.values())
+    ]
 
 
-def _tabulate(candidates: list[dict], outcomes: list[list[Outcome]]) -> dict[str, Any]:
+def _tabulate(candidates: list[dict], scored: list[list[ScoredFit]]) -> dict[str, Any]:
+    """Return `cv_results_`, from each candidate's fit on each fold."""
     results: dict[str, Any] = {}
 
     def summarise(name: str, values: Any) -> np.ndarray:
@@ -165,8 +177,8 @@ def _tabulate(candidates: list[dict], outcomes: list[list[Outcome]]) -> dict[str
         results[f"mean_{name}"], results[f"std_{name}"] = table.mean(axis=1), table.std(axis=1)
         return table
 
-    summarise("fit_time", [[fit.fit_time for fit in fits] for fits in outcomes])
-    summarise("score_time", [[fit.score_time for fit in fits] for fits in outcomes])
+    summarise("fit_time", [[fit.fit_time for fit in fits] for fits in scored])
+    summarise("score_time", [[fit.score_time for fit in fits] for fits in scored])
     for name in sorted({name for candidate in candidates for name in candidate}):
         values = [candidate.get(name, 0) for candidate in candidates]
         numeric = all(isinstance(value, int | float) for value in values)
@@ -174,10 +186,10 @@ def _tabulate(candidates: list[dict], outcomes: list[list[Outcome]]) -> dict[str
         results[f"param_{name}"] = np.ma.array(column, mask=[name not in c for c in candidates])
     results["params"] = candidates
 
-    for part, first in outcomes[0][0].scores.items():
+    for part, first in scored[0][0].scores.items():
         for metric in first if isinstance(first, dict) else [None]:
             name = f"{part}_{metric or 'score'}"
-            scores = [[fit.scores[part] for fit in fits] for fits in outcomes]
+            scores = [[fit.scores[part] for fit in fits] for fits in scored]
             table = summarise(name, [[s[metric] if metric else s for s in row] for row in scores])
             results.update((f"split{k}_{name}", column) for k, column in enumerate(table.T))
             if part == "test":

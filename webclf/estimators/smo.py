@@ -3,6 +3,7 @@
 from typing import Any
 
 from webclf.estimators.base import SVM
+from webclf.estimators.docstrings import document
 from webclf.estimators.tasks import Classifier, Regressor
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem
@@ -22,10 +23,11 @@ class _SMO(SVM):
         )
 
 
+@document
 class SMOClassifier(_SMO, Classifier):
     """A kernel SVM with the hinge loss, in place of scikit-learn's `SVC`.
 
-    docs/solvers.md describes the parameters and the fitted attributes.
+    Solved by sequential minimal optimisation. An iteration is one pair's step.
     """
 
     def __init__(
@@ -48,13 +50,14 @@ class SMOClassifier(_SMO, Classifier):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self._take(locals())
+        self._store_parameters(locals())
 
 
+@document
 class SMORegressor(_SMO, Regressor):
     """Kernel epsilon-SVR, in place of scikit-learn's `SVR`.
 
-    docs/solvers.md describes the parameters and the fitted attributes.
+    Solved by sequential minimal optimisation. An iteration is one pair's step.
     """
 
     def __init__(
@@ -77,4 +80,4 @@ class SMORegressor(_SMO, Regressor):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self._take(locals())
+        self._store_parameters(locals())

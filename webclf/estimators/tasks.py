@@ -12,6 +12,16 @@ from webclf.estimators.inputs import RULES, check_labels, check_targets, one_of
 from webclf.solvers.loss import Problem, classification, regression
 
 
+def squeeze_values(values: np.ndarray) -> np.ndarray:
+    """Return a single column of decision values as a vector, as scikit-learn does."""
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+def best_classes(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the class with each row's highest score. A vector scores the second of two."""
+    return classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+
 class Classifier(ClassifierMixin, SVM):
     """One problem for two classes, and one for each class against the rest for more."""
 
@@ -21,10 +31,10 @@ class Classifier(ClassifierMixin, SVM):
     def _check_target(self, y: Any, count: int) -> np.ndarray:
         return check_labels(y, count)
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         # A row of zero weight is as good as absent, and so is a class of such rows.
         self._set_classes(y if weights.all() else y[weights > 0])
-        return self._pose_for_classes(y, weights)
+        return self._one_vs_rest(y, weights)
 
     def _set_classes(self, labels: Any) -> None:
         classes = np.sort(np.unique_values(labels))
@@ -34,7 +44,7 @@ class Classifier(ClassifierMixin, SVM):
             )
         self.classes_ = classes
 
-    def _pose_for_classes(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _one_vs_rest(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         costs = self.C * weights
         if self.class_weight is not None:
             codes = np.minimum(np.searchsorted(self.classes_, y), self.classes_.size - 1)
@@ -63,13 +73,11 @@ class Classifier(ClassifierMixin, SVM):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return a score for each class; for two classes, the second one's alone."""
-        values = self._decide(X)
-        return values[:, 0] if values.shape[1] == 1 else values
+        return squeeze_values(self._decision_values(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        return best_classes(self.decision_function(X), self.classes_)
 
 
 class Regressor(RegressorMixin, SVM):
@@ -81,10 +89,10 @@ class Regressor(RegressorMixin, SVM):
     def _check_target(self, y: Any, count: int) -> np.ndarray:
         return check_targets(y, count)
 
-    def _pose(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         squared, intercept = self.loss == "squared_epsilon_insensitive", bool(self.fit_intercept)
         return [partial(regression, y, self.C * weights, self.epsilon, squared, intercept)]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the fitted function's values."""
-        return self._decide(X)[:, 0]
+        return self._decision_values(X)[:, 0]

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from webclf.solvers.dcd_steps import SLACK, Epochs, Workspace, run_epochs
+from webclf.solvers.dcd_steps import SLACK, DCDState, Workspace, run_epochs
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import certify, fill_violations, make_feasible
 from webclf.solvers.samples import Samples, squared_norm
 from webclf.solvers.shuffle import generator
-from webclf.solvers.start import climb, rescale
+from webclf.solvers.warm_start import rescale, solve_by_continuation
 
 # Values read in one compiled call: a few tenths of a second, so that Ctrl-C is heard.
 _WORK_PER_CALL = 1e8
@@ -23,11 +23,11 @@ _VISITS_UNCHECKED = 8000
 def _workspace(
     samples: Samples, problem: Problem, beta: np.ndarray, w: np.ndarray, rho: float, seed: int
 ) -> Workspace:
-    hot = np.empty(samples.count, np.uint32)
-    return Workspace(samples.rows, samples.norms, problem, beta, w, rho, generator(seed), hot)
+    worst = np.empty(samples.count, np.uint32)
+    return Workspace(samples.rows, samples.norms, problem, beta, w, rho, generator(seed), worst)
 
 
-def descend(
+def run_local_epochs(
     samples: Samples,
     problem: Problem,
     beta: np.ndarray,
@@ -41,7 +41,7 @@ def descend(
     """Update beta and w in place for some of a problem's rows, with b held fixed."""
     active = np.flatnonzero(costs_of(problem)).astype(np.uint32)
     space = _workspace(samples, problem, beta, w, float(rho), seed)
-    state = Epochs(active.size, float(b), float(s), np.inf, 0.0, 0)
+    state = DCDState(active.size, float(b), float(s), np.inf, 0.0, 0)
     run_epochs(space, active, state, True, False, 0.0, int(epochs * active.size))
 
 
@@ -58,7 +58,7 @@ def solve_dcd(
     """Solve a linear problem. An iteration is as many steps as there are samples."""
     solve = partial(_solve, samples, shrinking=shrinking, seed=seed, n_threads=n_threads)
     if start is None and samples.count > samples.width:
-        return climb(solve, problem, limits, samples.norms)
+        return solve_by_continuation(solve, problem, limits, samples.norms)
     return solve(problem, limits, start)
 
 
@@ -72,6 +72,7 @@ def _solve(
     seed: int,
     n_threads: int,
 ) -> Solution:
+    """Alternate between runs of epochs and certificates until the monitor says to stop."""
     active = np.flatnonzero(costs_of(problem)).astype(np.uint32)
     n = active.size
     monitor = Monitor(limits, default_max_iter=max(10_000, 30_000_000 // n))
@@ -83,7 +84,7 @@ def _solve(
         beta, outputs, known_w, _ = rescale(problem, start)
         w, b = samples.combine(beta) if known_w is None else known_w, 0.0
     space = _workspace(samples, problem, beta, w, rho, seed)
-    state = Epochs(n, b, float(beta.sum()), np.inf, 0.0, 0)
+    state = DCDState(n, b, float(beta.sum()), np.inf, 0.0, 0)
     fewest_passes = max(_PASSES_UNCHECKED, _VISITS_UNCHECKED // n)
     most_visits = int(_WORK_PER_CALL / (samples.row_length + 20)) + 1
 
@@ -99,13 +100,13 @@ def _solve(
             if shrinking:
                 active, typical = _find_active(problem, beta, outputs, b + rho * state.s)
             dual = certificate.primal - certificate.gap
-            state = Epochs(active.size, b, state.s, typical, dual, state.visits)
+            state = DCDState(active.size, b, state.s, typical, dual, state.visits)
 
         # The gap seen during a sweep is only an estimate, so each new try aims lower.
         goal = min(limits.tol, monitor.gap / 2)
         passes = 1 if limits.history else max(fewest_passes, monitor.n_iter // 4)
         visits = min(min(passes, monitor.iterations_left) * n, most_visits)
-        state = Epochs(*run_epochs(space, active, state, shrinking, True, goal, visits))
+        state = DCDState(*run_epochs(space, active, state, shrinking, True, goal, visits))
         monitor.n_iter = max(-(-state.visits // n), monitor.n_iter + 1)
         outputs = samples.dots(w, n_threads)
 

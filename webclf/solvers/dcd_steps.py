@@ -9,17 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.jit import inline, loop
-from webclf.solvers.lanes import prefetch
 from webclf.solvers.loss import Problem, box, sample_gap, violation
 from webclf.solvers.rows import Rows, add_row, dot, prefetch_row
 from webclf.solvers.shuffle import shuffle
+from webclf.solvers.simd import prefetch
 
-# In typical violations: how far from moving a sample may be and stay active, and what makes it hot.
+# In typical violations: how far from moving a sample may be and stay active, and how large a
+# violation earns extra sweeps.
 SLACK = 0.5
-_HOT = 2.0
+_WORST = 2.0
 
 
 class Workspace(NamedTuple):
+    """The arrays and constants that DCD's steps read and update."""
+
     rows: Rows
     norms: np.ndarray
     problem: Problem
@@ -27,12 +30,12 @@ class Workspace(NamedTuple):
     w: np.ndarray
     rho: float
     random: np.ndarray
-    hot: np.ndarray
+    worst: np.ndarray
     """Scratch space for the samples that violate most."""
 
 
-class Epochs(NamedTuple):
-    """Where a run of epochs ended."""
+class DCDState(NamedTuple):
+    """The scalars that one run of epochs hands to the next."""
 
     n_active: int
     b: float
@@ -61,16 +64,16 @@ def _step(space: Workspace, i: int, residual: float) -> tuple[float, float]:
 
 @loop
 def _sweep(
-    space: Workspace, order: np.ndarray, b: float, s: float, keep_above: float, hot_above: float
+    space: Workspace, order: np.ndarray, b: float, s: float, keep_above: float, worst_above: float
 ) -> tuple[int, int, float, float, float, float]:
     """Step through `order`, shuffled. Samples that violate more than `keep_above` stay at its
-    front, and those past `hot_above` go to `space.hot`.
+    front, and those past `worst_above` go to `space.worst`.
 
     Return both counts, then s, the gain in D, the gap seen and the typical violation.
     """
     rows, problem, last = space.rows, space.problem, order.size - 1
     shuffle(order, space.random)
-    kept = n_hot = moved = 0
+    kept = n_worst = moved = 0
     gain = gap = squares = 0.0
     for k in range(order.size):
         later = order[min(k + 8, last)]
@@ -88,21 +91,21 @@ def _sweep(
         order[kept] = i
         kept += steepest >= keep_above
         if steepest > 0:
-            if steepest > hot_above:
-                space.hot[n_hot] = i
-                n_hot += 1
+            if steepest > worst_above:
+                space.worst[n_worst] = i
+                n_worst += 1
             gap += sample_gap(problem, i, residual, space.beta[i])
             move, gained = _step(space, i, residual)
             s, gain = s + move, gain + gained
             squares, moved = squares + steepest * steepest, moved + 1
-    return kept, n_hot, s, gain, gap, np.sqrt(squares / max(moved, 1))
+    return kept, n_worst, s, gain, gap, np.sqrt(squares / max(moved, 1))
 
 
 @loop
 def run_epochs(
     space: Workspace,
     active: np.ndarray,
-    before: Epochs,
+    before: DCDState,
     shrinking: bool,
     moves_b: bool,
     goal: float,
@@ -118,17 +121,17 @@ def run_epochs(
     max_visits += visits
     while visits < max_visits:
         keep_above = -SLACK * typical if shrinking else -np.inf
-        hot_above = _HOT * typical if shrinking else np.inf
+        worst_above = _WORST * typical if shrinking else np.inf
         size = max(count, 1)
-        count, n_hot, s, gain, gap, typical = _sweep(
-            space, active[:count], b, s, keep_above, hot_above
+        count, n_worst, s, gain, gap, typical = _sweep(
+            space, active[:count], b, s, keep_above, worst_above
         )
         visits, dual, usual = visits + size, dual + gain, gain / size
         done = gap <= goal * dual or typical == 0
         last_visit = min(visits + size, max_visits)
-        while n_hot and visits < last_visit and not done:
-            size = n_hot
-            n_hot, _, s, gain, _, _ = _sweep(space, space.hot[:size], b, s, 0.0, np.inf)
+        while n_worst and visits < last_visit and not done:
+            size = n_worst
+            n_worst, _, s, gain, _, _ = _sweep(space, space.worst[:size], b, s, 0.0, np.inf)
             visits, dual = visits + size, dual + gain
             if gain <= usual * size:
                 break

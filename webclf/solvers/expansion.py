@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from webclf.solvers.kernels import Kernel
-from webclf.solvers.lanes import aligned_empty
-from webclf.solvers.panel import build_panel, fits_in_tiles
 from webclf.solvers.products import add_fresh_rows, store_rows
 from webclf.solvers.rows import add_rows, as_rows
 from webclf.solvers.samples import Samples, squared_norm
+from webclf.solvers.simd import aligned_empty
+from webclf.solvers.tiled_columns import fits_in_tiles, tile_columns
 from webclf.threads import map_threads
 
 # Rows to predict and support vectors that meet at once: their kernel values fit in a cache.
@@ -55,16 +55,17 @@ def decision_values(
 def _expand(
     kernel: Kernel, vectors: Samples, dual_coef: np.ndarray, samples: Samples, dtype: Any
 ) -> np.ndarray:
-    panel = build_panel(samples, samples.all, dtype, fits_in_tiles(samples, samples.count, np.inf))
-    sums = np.zeros((len(dual_coef), panel.norms.size))
-    if len(dual_coef) == 1 and not panel.rare.values.size:
-        add_fresh_rows(vectors, vectors.all, dual_coef[0], panel, kernel, sums[0], 1)
+    """Return `dual_coef @ k(vectors, samples)`, with kernel values in this precision."""
+    tiled = tile_columns(samples, samples.all, dtype, fits_in_tiles(samples, samples.count, np.inf))
+    sums = np.zeros((len(dual_coef), tiled.norms.size))
+    if len(dual_coef) == 1 and not tiled.rare.values.size:
+        add_fresh_rows(vectors, vectors.all, dual_coef[0], tiled, kernel, sums[0], 1)
     else:
-        stored = aligned_empty((_VECTORS, panel.norms.size), dtype)
+        stored = aligned_empty((_VECTORS, tiled.norms.size), dtype)
         for first in range(0, vectors.count, _VECTORS):
             chosen = vectors.all[first : first + _VECTORS]
             slots = chosen - first
-            store_rows(vectors, chosen, panel, kernel, stored, slots, 1)
+            store_rows(vectors, chosen, tiled, kernel, stored, slots, 1)
             for weights, total in zip(dual_coef, sums, strict=True):
                 add_rows(as_rows(stored), slots, weights[chosen], total)
     return sums[:, : samples.count]

@@ -8,15 +8,15 @@ import numpy as np
 
 from webclf.errors import InputError
 from webclf.solvers.kernels import Kernel
-from webclf.solvers.lanes import aligned_empty, padded
-from webclf.solvers.panel import Panel, build_panel, fits_in_tiles
 from webclf.solvers.products import add_fresh_rows, add_stored_rows, store_rows
 from webclf.solvers.row_cache import RowCache
 from webclf.solvers.samples import Samples, squared_norm
+from webclf.solvers.simd import aligned_empty, padded
+from webclf.solvers.tiled_columns import TiledColumns, fits_in_tiles, tile_columns
 
 _PRODUCTS = Kernel("linear")
 # With more values a row than this, reading a stored inner product beats computing it again.
-_DEAR_ROW = 96
+_LONG_ROW = 96
 # Rows weighed in one compiled call, so that Ctrl-C is heard.
 _ROWS_PER_CALL = 1024
 
@@ -25,7 +25,7 @@ _ROWS_PER_CALL = 1024
 class Gram:
     """K among some `members` of the samples. Rows and columns are numbered by member.
 
-    Copies made by `dataclasses.replace` with another kernel or thread count share their panel
+    Copies made by `dataclasses.replace` with another kernel or thread count share their tiles
     and their cache, which holds inner products and so serves every gamma.
     """
 
@@ -39,6 +39,7 @@ class Gram:
 
     @cached_property
     def diagonal(self) -> np.ndarray:
+        """k(x, x) for each member."""
         if self.kernel.name == "precomputed":
             return self.samples.X.diagonal()[self.members].astype(float)
         return self.kernel.diagonal(self.samples.norms[self.members])
@@ -49,8 +50,8 @@ class Gram:
 
     @property
     def caches_rows(self) -> bool:
-        """If so, only one fit at a time may use this matrix and its copies."""
-        cheap = self._all_common and self.samples.row_length <= _DEAR_ROW
+        """Whether inner products are cached. If so, one fit at a time may use the copies."""
+        cheap = self._all_common and self.samples.row_length <= _LONG_ROW
         return self.kernel.name in ("rbf", "poly") and not cheap
 
     @cached_property
@@ -72,21 +73,24 @@ class Gram:
             raise InputError("The kernel overflows. Scale the features, or lower gamma or degree.")
         return not 1e-12 < largest < 1e12 or not 1e-20 < self.samples.norms.max() < 1e20
 
-    def refined(self) -> "Gram":
+    def in_float64(self) -> "Gram":
+        """Return a copy that computes in float64."""
         return replace(self, dtype=np.float64)
 
-    def among(self, chosen: np.ndarray) -> "Gram":
+    def subset(self, chosen: np.ndarray) -> "Gram":
+        """Return K among the chosen members, with a cache of its own."""
         return replace(self, members=self.members[chosen], _shared={})
 
-    def _panel(self) -> Panel:
-        panel = self._shared.get("panel")
-        if panel is None or panel.tiles.dtype != self.dtype:
+    def _tiled_columns(self) -> TiledColumns:
+        tiled = self._shared.get("tiled")
+        if tiled is None or tiled.tiles.dtype != self.dtype:
             self._shared.clear()
-            panel = build_panel(self.samples, self.members, self.dtype, self._all_common)
-            self._shared["panel"] = panel
-        return panel
+            tiled = tile_columns(self.samples, self.members, self.dtype, self._all_common)
+            self._shared["tiled"] = tiled
+        return tiled
 
     def new_cache(self) -> RowCache:
+        """Return an empty cache for rows of K."""
         return RowCache(self.members.size, self.dtype, self.cache_bytes)
 
     def store(self, chosen: np.ndarray, out: np.ndarray, slots: np.ndarray) -> None:
@@ -96,13 +100,15 @@ class Gram:
             out[slots, self.members.size :] = 0
             out[slots, : self.members.size] = self.samples.X[np.ix_(rows, self.members)]
         else:
-            store_rows(self.samples, rows, self._panel(), self.kernel, out, slots, self.n_threads)
+            store_rows(
+                self.samples, rows, self._tiled_columns(), self.kernel, out, slots, self.n_threads
+            )
 
     def block(self, chosen: np.ndarray) -> np.ndarray:
         """Return K among the chosen members, with rows padded to whole vectors."""
         out = aligned_empty((chosen.size, padded(chosen.size)), self.dtype)
         every = np.arange(chosen.size)
-        self.among(chosen).store(every, out, every)
+        self.subset(chosen).store(every, out, every)
         return out
 
     def apply(self, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -113,15 +119,15 @@ class Gram:
         if self.kernel.name == "linear":
             return samples.dots(samples.combine(weights, rows), self.n_threads, self.members)
 
-        panel = self._panel()
-        sums = np.zeros(panel.norms.size)
+        tiled = self._tiled_columns()
+        sums = np.zeros(tiled.norms.size)
         if self.caches_rows:
             self._add_cached(chosen, weights, sums)
         else:
             for first in range(0, rows.size, _ROWS_PER_CALL):
                 part = slice(first, first + _ROWS_PER_CALL)
                 add_fresh_rows(
-                    samples, rows[part], weights[part], panel, self.kernel, sums, self.n_threads
+                    samples, rows[part], weights[part], tiled, self.kernel, sums, self.n_threads
                 )
         return sums[: self.members.size]
 
@@ -131,7 +137,8 @@ class Gram:
         return self.apply(chosen, weights[chosen]) if chosen.size else np.zeros(weights.size)
 
     def _add_cached(self, chosen: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
-        panel = self._panel()
+        """Add weights @ K[chosen] to `sums`, from cached inner products."""
+        tiled = self._tiled_columns()
         if "cache" not in self._shared:
             self._shared["cache"] = self.new_cache()
         cache, products = self._shared["cache"], replace(self, kernel=_PRODUCTS)
@@ -141,5 +148,5 @@ class Gram:
             slots = cache.fetch(chosen[part], products.store)
             norms = self.samples.norms[self.members[chosen[part]]]
             add_stored_rows(
-                cache.rows, slots, norms, weights[part], panel, self.kernel, sums, self.n_threads
+                cache.rows, slots, norms, weights[part], tiled, self.kernel, sums, self.n_threads
             )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webclf.jit import inline
-from webclf.solvers.lanes import exp2, full, maximum, minimum
+from webclf.solvers.simd import exp2, full, maximum, minimum
 
 _LINEAR, _POLYNOMIAL, _GAUSSIAN = range(3)
 _CODES = {"linear": _LINEAR, "poly": _POLYNOMIAL, "rbf": _GAUSSIAN}

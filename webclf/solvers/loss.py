@@ -20,6 +20,8 @@ from webclf.jit import inline
 
 
 class Problem(NamedTuple):
+    """The targets, costs and loss of one binary or regression problem."""
+
     target: np.ndarray
     cost_up: np.ndarray
     cost_down: np.ndarray
@@ -31,6 +33,7 @@ class Problem(NamedTuple):
 def classification(
     positive: np.ndarray, costs: np.ndarray, squared: bool = False, intercept: bool = True
 ) -> Problem:
+    """Return the problem of separating the `positive` samples from the others."""
     cost_up = costs * positive
     return Problem(2.0 * positive - 1, cost_up, costs - cost_up, 0.0, squared, intercept)
 
@@ -42,16 +45,19 @@ def regression(
     squared: bool = False,
     intercept: bool = True,
 ) -> Problem:
+    """Return the problem of fitting `target` to within `epsilon`."""
     return Problem(np.array(target, float), costs, costs, float(epsilon), squared, intercept)
 
 
 def restrict(problem: Problem, chosen: np.ndarray) -> Problem:
+    """Return the problem on the chosen samples alone."""
     return Problem(
         problem.target[chosen], problem.cost_up[chosen], problem.cost_down[chosen], *problem[3:]
     )
 
 
 def costs_of(problem: Problem) -> np.ndarray:
+    """Return C_i for each sample."""
     return np.maximum(problem.cost_up, problem.cost_down)
 
 
@@ -66,6 +72,7 @@ def box(problem: Problem, i: int) -> tuple[float, float, float]:
 
 @inline
 def sample_loss(problem: Problem, i: int, residual: float) -> float:
+    """Return sample i's term of P."""
     excess = max(abs(residual) - problem.epsilon, 0.0)
     cost = problem.cost_up[i] if residual > 0 else problem.cost_down[i]
     return cost * excess * (excess if problem.squared else 1.0)

@@ -12,6 +12,8 @@ from webclf.threads import abandoned
 
 
 class Limits(NamedTuple):
+    """When a solver must stop, and whether it records its progress."""
+
     tol: float
     max_iter: int | None = None
     deadline: float = np.inf
@@ -32,6 +34,8 @@ class Iterate(NamedTuple):
 
 
 class Solution(NamedTuple):
+    """A solver's result, with how good it is."""
+
     point: Iterate
     intercept: float
     objective: float

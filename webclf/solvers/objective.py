@@ -17,6 +17,8 @@ from webclf.solvers.loss import Problem, sample_gap, sample_loss, violation
 
 
 class Certificate(NamedTuple):
+    """A point's best intercept, its objective P, and how far P can be above the optimum."""
+
     intercept: float
     primal: float
     gap: float
@@ -48,6 +50,7 @@ def sum_samples(
 def fill_violations(
     problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float, violations: np.ndarray
 ) -> None:
+    """Write each sample's violation of the optimality conditions."""
     for i in range(outputs.size):
         violations[i] = violation(problem, i, problem.target[i] - outputs[i] - b, beta[i])
 

@@ -10,40 +10,49 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webclf.solvers.active_set import ActiveSet
 from webclf.solvers.gram import Gram
 from webclf.solvers.intercept import best_intercept, multiplier_step
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import Certificate, certify, make_feasible, sum_samples
-from webclf.solvers.pegasos_steps import Clock, Rules, Tally, average_epoch, fold, take_steps
-from webclf.solvers.resting import Resting
+from webclf.solvers.pegasos_steps import (
+    SampleSums,
+    Scalars,
+    StepConstants,
+    absorb_scale,
+    average_epoch,
+    take_steps,
+)
 from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.shuffle import generator, shuffle
-from webclf.solvers.start import rescale
+from webclf.solvers.warm_start import rescale
 from webclf.threads import map_threads
 
 # Averages weigh epoch E about as E^3, so that the poor first epochs soon stop counting.
 _RECENCY = 4
-# The clock starts late enough that no step moves its own sample's output by over half a unit.
+# The scalars starts late enough that no step moves its own sample's output by over half a unit.
 _LATE_START = 2.0
 # The coefficients' sum remembers every epoch. With a gain of 1 it can take thousands to reach zero.
 _MULTIPLIER_GAIN = 4.0
 _KERNEL_BLOCK = 512
 
 
-class Options(NamedTuple):
+class PegasosOptions(NamedTuple):
+    """The optional parts of the published algorithm."""
+
     projection: bool = True
     average: bool = True
     batch_size: int = 1
 
 
 @dataclass
-class Descent:
+class PegasosState:
     """The state that outlives a pass. `v` is w, or in the kernel form the outputs."""
 
     v: np.ndarray
-    options: Options
+    options: PegasosOptions
     random: np.ndarray
     b: float
     rho: float
@@ -56,8 +65,9 @@ class Descent:
 
     @classmethod
     def begin(
-        cls, size: int, norms: np.ndarray, problem: Problem, options: Options, seed: int
-    ) -> "Descent":
+        cls, size: int, norms: np.ndarray, problem: Problem, options: PegasosOptions, seed: int
+    ) -> "PegasosState":
+        """Return the state at w = 0, for a `v` of this size."""
         zeros = np.zeros(norms.size)
         b = best_intercept(problem, zeros)
         rho = multiplier_step(problem, norms)
@@ -74,7 +84,7 @@ class Descent:
         problem: Problem,
         order: np.ndarray,
         v: np.ndarray,
-        tally: Tally,
+        sums: SampleSums,
         n: float,
         kernelised: bool = False,
     ) -> tuple[float, float]:
@@ -82,19 +92,25 @@ class Descent:
 
         Return the factor by which v shrank, and the weight of its old value in the summed iterates.
         """
-        rules = Rules(1 / n, self.b, self.rho, self.radius_squared, kernelised)
+        constants = StepConstants(1 / n, self.b, self.rho, self.radius_squared, kernelised)
         batch = np.empty(self.options.batch_size)
-        shrunk, exposed = 1.0, 0.0
+        shrunk, summed_scale = 1.0, 0.0
         while order.size:
-            clock = Clock(self.elapsed, 1.0, self.v_squared, self.v_sum, 0.0)
-            done, ended = take_steps(rows, norms, problem, order, batch, v, tally, rules, clock)
-            self.elapsed, scale, v_squared, v_sum, exposure = ended
+            scalars = Scalars(self.elapsed, 1.0, self.v_squared, self.v_sum, 0.0)
+            done, ended = take_steps(
+                rows, norms, problem, order, batch, v, sums, constants, scalars
+            )
+            self.elapsed, scale, v_squared, v_sum, scale_sum = ended
             self.v_squared, self.v_sum = v_squared * scale**2, v_sum * scale
-            fold(tally, v, scale, exposure)
-            shrunk, exposed, order = shrunk * scale, exposed + shrunk * exposure, order[done:]
-        return shrunk, exposed
+            absorb_scale(sums, v, scale, scale_sum)
+            shrunk, summed_scale, order = (
+                shrunk * scale,
+                summed_scale + shrunk * scale_sum,
+                order[done:],
+            )
+        return shrunk, summed_scale
 
-    def run_kernel(self, gram: Gram, problem: Problem, order: np.ndarray, tally: Tally) -> None:
+    def run_kernel(self, gram: Gram, problem: Problem, order: np.ndarray, sums: SampleSums) -> None:
         """Take an epoch block by block, so that only rows that change are computed in full."""
         size = -(-_KERNEL_BLOCK // self.options.batch_size) * self.options.batch_size
         for first in range(0, order.size, size):
@@ -102,14 +118,14 @@ class Descent:
             block = gram.block(chosen)
             outputs = np.zeros(block.shape[1])
             outputs[: chosen.size] = self.v[chosen]
-            added = Tally(*np.zeros((3, chosen.size)))
+            added = SampleSums(*np.zeros((3, chosen.size)))
             steps = np.arange(chosen.size, dtype=order.dtype)
             part, norms = restrict(problem, chosen), gram.diagonal[chosen]
-            shrunk, exposed = self.run(
+            shrunk, summed_scale = self.run(
                 as_rows(block), norms, part, steps, outputs, added, order.size, kernelised=True
             )
-            fold(tally, self.v, shrunk, exposed)
-            for total, addition in zip(tally, added, strict=True):
+            absorb_scale(sums, self.v, shrunk, summed_scale)
+            for total, addition in zip(sums, added, strict=True):
                 total[chosen] += addition
             moved = np.flatnonzero(added.coefficient)
             self.v += gram.apply(chosen[moved], added.coefficient[moved])
@@ -121,6 +137,7 @@ class Descent:
 
 
 def _averaging_rate(count: float) -> float:
+    """Return the weight of the latest of `count` terms in a running average."""
     return _RECENCY / (max(count, 1) + _RECENCY - 1)
 
 
@@ -148,7 +165,7 @@ def solve_pegasos(
     limits: Limits,
     start: Iterate | None = None,
     *,
-    options: Options,
+    options: PegasosOptions,
     seed: int = 0,
 ) -> Solution:
     """Solve a problem in any kernel. An iteration is an epoch."""
@@ -160,73 +177,77 @@ def solve_pegasos(
         gram.needs_double
         or gram.noise(samples.all, costs) > limits.tol * np.ptp(problem.target) / 50
     ):
-        gram = gram.refined()
+        gram = gram.in_float64()
     size = samples.width if linear else samples.count
-    descent = Descent.begin(size, gram.diagonal, problem, options, seed)
-    tally = Tally(*np.zeros((3, samples.count)))
+    state = PegasosState.begin(size, gram.diagonal, problem, options, seed)
+    sums = SampleSums(*np.zeros((3, samples.count)))
     mean, dual = np.zeros((2, samples.count))
     if start is not None:
         start = rescale(problem, start)
-        _resume(descent, gram, problem, start)
-        tally.coefficient[:] = start.beta
+        _resume(state, gram, problem, start)
+        sums.coefficient[:] = start.beta
 
-    next_check, resting = 2.0, Resting(inner(costs, gram.diagonal) / order.size)
+    next_check, active_set = 2.0, ActiveSet(inner(costs, gram.diagonal) / order.size)
     while True:
-        shuffle(order, descent.random)
+        shuffle(order, state.random)
         if linear:
-            descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, order.size)
+            state.run(samples.rows, samples.norms, problem, order, state.v, sums, order.size)
         else:
-            descent.run_kernel(gram, problem, order, tally)
-        descent.end_pass()
+            state.run_kernel(gram, problem, order, sums)
+        state.end_pass()
         monitor.n_iter += 1
-        average_epoch(tally, _averaging_rate(descent.epochs), mean, dual)
+        average_epoch(sums, _averaging_rate(state.epochs), mean, dual)
 
         if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
-            point = mean if options.average else tally.coefficient
+            point = mean if options.average else sums.coefficient
             certificate, iterate = _certify(gram, problem, point, dual)
             monitor.record(certificate, iterate)
             if monitor.finished:
                 return monitor.solution()
             if monitor.n_iter < next_check:
                 continue
-            order = resting.wake(problem, iterate, certificate, descent.elapsed)
+            order = active_set.select(problem, iterate, certificate, state.elapsed)
             # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
             next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.25), 4)
 
 
-def _resume(descent: Descent, gram: Gram, problem: Problem, start: Iterate) -> None:
-    """Let `start` fill the late start. More weight would only make it slower to forget."""
+def _resume(state: PegasosState, gram: Gram, problem: Problem, start: Iterate) -> None:
+    """Continue from `start`, weighted as the epochs that a cold fit skips.
+
+    More weight would only make it slower to forget.
+    """
     assert start.outputs is not None
-    descent.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
-    descent.v_squared, descent.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
-    descent.b = best_intercept(problem, start.outputs) - descent.rho * descent.v_sum
+    state.v = gram.samples.combine(start.beta) if gram.kernel.name == "linear" else start.outputs
+    state.v_squared, state.v_sum = inner(start.beta, start.outputs), float(start.beta.sum())
+    state.b = best_intercept(problem, start.outputs) - state.rho * state.v_sum
 
 
-class Stream:
+class PegasosStream:
     """Linear Pegasos over chunks of a problem with `n` samples in all. It has no certificate."""
 
     def __init__(
-        self, samples: Samples, problem: Problem, n: int, options: Options, seed: int
+        self, samples: Samples, problem: Problem, n: int, options: PegasosOptions, seed: int
     ) -> None:
         # The ball's radius depends on all the data.
         options = options._replace(projection=False)
-        self._descent = Descent.begin(samples.width, samples.norms, problem, options, seed)
+        self._state = PegasosState.begin(samples.width, samples.norms, problem, options, seed)
         self._n, self._chunks = n, 0
         self.w, self.intercept = np.zeros(samples.width), 0.0
 
     def resume(self, w: np.ndarray, intercept: float, epochs: int) -> None:
         """Go on from the result of this many epochs."""
-        descent, self.w, self.intercept = self._descent, w.copy(), intercept
-        descent.v, descent.b, descent.elapsed = w.copy(), intercept, descent.elapsed + epochs
+        state, self.w, self.intercept = self._state, w.copy(), intercept
+        state.v, state.b, state.elapsed = w.copy(), intercept, state.elapsed + epochs
 
-    def feed(self, samples: Samples, problem: Problem) -> None:
-        descent, share = self._descent, samples.count / self._n
-        order, tally = samples.all.astype(np.uint32), Tally(*np.zeros((3, samples.count)))
-        shuffle(order, descent.random)
-        descent.run(samples.rows, samples.norms, problem, order, descent.v, tally, self._n)
-        intercept = descent.b + descent.rho * descent.v_sum
-        descent.end_pass(min(share, 1.0))
+    def fit_chunk(self, samples: Samples, problem: Problem) -> None:
+        """Take one pass over a chunk, and update `w` and `intercept`."""
+        state, share = self._state, samples.count / self._n
+        order, sums = samples.all.astype(np.uint32), SampleSums(*np.zeros((3, samples.count)))
+        shuffle(order, state.random)
+        state.run(samples.rows, samples.norms, problem, order, state.v, sums, self._n)
+        intercept = state.b + state.rho * state.v_sum
+        state.end_pass(min(share, 1.0))
         self._chunks += 1
-        rate = _averaging_rate(self._chunks) if descent.options.average else 1.0
-        self.w += rate * (descent.v - self.w)
+        rate = _averaging_rate(self._chunks) if state.options.average else 1.0
+        self.w += rate * (state.v - self.w)
         self.intercept += rate * (intercept - self.intercept)

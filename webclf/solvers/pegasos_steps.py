@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.jit import inline, loop
-from webclf.solvers.lanes import prefetch
 from webclf.solvers.loss import Problem
 from webclf.solvers.rows import Rows, add_row, dot, prefetch_row
+from webclf.solvers.simd import prefetch
 
-# Below this the scale is folded into its vectors, before their values lose precision.
+# Below this the scale is absorbed into its vectors, before their values lose precision.
 SMALLEST_SCALE = 1e-6
 
 
-class Clock(NamedTuple):
-    """The scalars of a descent. The iterate is `scale * v`, with v = sum_i coefficient_i x_i."""
+class Scalars(NamedTuple):
+    """The scalars that steps update. The iterate is `scale * sum_i coefficient_i x_i`."""
 
     elapsed: float
     """In epochs."""
@@ -22,12 +22,14 @@ class Clock(NamedTuple):
     v_squared: float
     v_sum: float
     """The sum of the coefficients."""
-    exposure: float
-    """`scale`, summed over time. The summed iterates are `exposure * v - lag`."""
+    scale_sum: float
+    """`scale`, summed over time. The summed iterates are `scale_sum * v - correction`."""
 
 
-class Rules(NamedTuple):
-    tick: float
+class StepConstants(NamedTuple):
+    """What stays fixed during a run of steps."""
+
+    epoch_share: float
     """The share of an epoch that one sample is."""
     b: float
     rho: float
@@ -36,12 +38,12 @@ class Rules(NamedTuple):
     """If so, `rows` are rows of K, and v holds outputs where it would hold features' weights."""
 
 
-class Tally(NamedTuple):
-    """For each sample."""
+class SampleSums(NamedTuple):
+    """What the steps add up for each sample."""
 
     coefficient: np.ndarray
-    lag: np.ndarray
-    pull: np.ndarray
+    correction: np.ndarray
+    subgradient: np.ndarray
     """Its subgradient in this epoch."""
 
 
@@ -65,19 +67,19 @@ def take_steps(
     order: np.ndarray,
     batch: np.ndarray,
     v: np.ndarray,
-    tally: Tally,
-    rules: Rules,
-    clock: Clock,
+    sums: SampleSums,
+    constants: StepConstants,
+    scalars: Scalars,
 ) -> tuple[int, tuple[float, float, float, float, float]]:
     """Step through `order` in batches the size of the scratch array `batch`.
 
-    Return how far it got, which is short of the end if the scale must be folded, and the clock.
+    Return how far it got, which is short of the end if the scale must be absorbed, and the scalars.
     """
-    elapsed, scale, v_squared, v_sum, exposure = clock
+    elapsed, scale, v_squared, v_sum, scale_sum = scalars
     first, last = 0, order.size - 1
     while first <= last and scale > SMALLEST_SCALE:
         size = min(batch.size, order.size - first)
-        before, elapsed = elapsed, elapsed + size * rules.tick
+        before, elapsed = elapsed, elapsed + size * constants.epoch_share
         rate = 1 / elapsed
         score = 0.0
         for k in range(size):
@@ -89,45 +91,45 @@ def take_steps(
             prefetch_row(rows, order[min(first + k + 3, last)])
 
             i = order[first + k]
-            score = v[i] if rules.kernelised else dot(rows, i, v)
-            residual = problem.target[i] - scale * (score + rules.rho * v_sum) - rules.b
-            batch[k] = _subgradient(problem, i, residual, size * rate * (norms[i] + rules.rho))
+            score = v[i] if constants.kernelised else dot(rows, i, v)
+            residual = problem.target[i] - scale * (score + constants.rho * v_sum) - constants.b
+            batch[k] = _subgradient(problem, i, residual, size * rate * (norms[i] + constants.rho))
 
         scale *= before / elapsed
         for k in range(size):
             if batch[k] != 0:
                 i = order[first + k]
                 if size > 1:
-                    score = v[i] if rules.kernelised else dot(rows, i, v)
+                    score = v[i] if constants.kernelised else dot(rows, i, v)
                 step = rate * batch[k] / scale
                 add_row(rows, i, step, v)
                 v_squared += step * (2 * score + step * norms[i])
                 v_sum += step
-                tally.coefficient[i] += step
-                tally.lag[i] += step * exposure
-                tally.pull[i] += batch[k]
+                sums.coefficient[i] += step
+                sums.correction[i] += step * scale_sum
+                sums.subgradient[i] += batch[k]
 
-        if scale * scale * v_squared > rules.radius_squared:
-            scale = np.sqrt(rules.radius_squared / v_squared)
-        exposure += size * rules.tick * scale
+        if scale * scale * v_squared > constants.radius_squared:
+            scale = np.sqrt(constants.radius_squared / v_squared)
+        scale_sum += size * constants.epoch_share * scale
         first += size
-    return first, (elapsed, scale, v_squared, v_sum, exposure)
+    return first, (elapsed, scale, v_squared, v_sum, scale_sum)
 
 
 @loop
-def fold(tally: Tally, v: np.ndarray, scale: float, exposure: float) -> None:
-    """Make the scale 1 and the exposure 0, without changing the iterate or their sum."""
-    for i in range(tally.lag.size):
-        tally.lag[i] -= exposure * tally.coefficient[i]
-        tally.coefficient[i] *= scale
+def absorb_scale(sums: SampleSums, v: np.ndarray, scale: float, scale_sum: float) -> None:
+    """Make the scale 1 and the scale_sum 0, without changing the iterate or their sum."""
+    for i in range(sums.correction.size):
+        sums.correction[i] -= scale_sum * sums.coefficient[i]
+        sums.coefficient[i] *= scale
     for feature in range(v.size):
         v[feature] *= scale
 
 
 @loop
-def average_epoch(tally: Tally, rate: float, mean: np.ndarray, dual: np.ndarray) -> None:
-    """Move a folded epoch's mean iterate and its subgradients into their running averages."""
+def average_epoch(sums: SampleSums, rate: float, mean: np.ndarray, dual: np.ndarray) -> None:
+    """Move an epoch's mean iterate and its subgradients into their running averages."""
     for i in range(mean.size):
-        mean[i] += rate * (-tally.lag[i] - mean[i])
-        dual[i] += rate * (tally.pull[i] - dual[i])
-        tally.lag[i] = tally.pull[i] = 0.0
+        mean[i] += rate * (-sums.correction[i] - mean[i])
+        dual[i] += rate * (sums.subgradient[i] - dual[i])
+        sums.correction[i] = sums.subgradient[i] = 0.0

@@ -1,4 +1,4 @@
-"""Inner products and kernel values between chosen rows and a panel.
+"""Inner products and kernel values between chosen rows and tiled columns.
 
 Threads split tiles or rows and never a sum, so no result depends on their number.
 """
@@ -10,14 +10,15 @@ from numba import uint64
 
 from webclf.jit import inline, loop
 from webclf.solvers.kernels import Formula, Kernel, kernel_values
-from webclf.solvers.lanes import LANES, full, load, prefetch, store
-from webclf.solvers.panel import GROUP, Panel, group_rows
 from webclf.solvers.rows import Rows, add_row, column_at
 from webclf.solvers.samples import Samples, in_spans
+from webclf.solvers.simd import LANES, full, load, prefetch, store
+from webclf.solvers.tiled_columns import GROUP, TiledColumns, group_rows
 
 
 @inline
 def _group_products(common: Rows, columns: Any, k: int, tile: np.ndarray) -> Any:
+    """Return the inner products of rows k to k + 3 with a tile's samples."""
     values = common.values
     a = b = c = d = full(tile, 0.0)
     if columns is not None:
@@ -53,6 +54,7 @@ def _prefetch_next(tiles: np.ndarray, t: int, k: int, n_rows: int) -> None:
 def _weigh_group(
     formula: Formula, products: Any, norms: np.ndarray, weights: np.ndarray, k: int, columns: Any
 ) -> Any:
+    """Return the weighted sum of the kernel values of rows k to k + 3."""
     total = kernel_values(formula, products[0], norms[k], columns) * weights[k]
     total = total + kernel_values(formula, products[1], norms[k + 1], columns) * weights[k + 1]
     total = total + kernel_values(formula, products[2], norms[k + 2], columns) * weights[k + 2]
@@ -61,6 +63,7 @@ def _weigh_group(
 
 @loop
 def _store_common(common: Rows, tiles: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    """Write the inner products over the common features to these slots of `out`."""
     for t in range(len(tiles)):
         for k in range(0, slots.size, GROUP):
             _prefetch_next(tiles, t, k, slots.size)
@@ -75,6 +78,7 @@ def _store_common(common: Rows, tiles: np.ndarray, slots: np.ndarray, out: np.nd
 def _add_rare(
     rows: Rows, chosen: np.ndarray, rare: Rows, slots: np.ndarray, out: np.ndarray
 ) -> None:
+    """Add the inner products over the rare features to these slots of `out`."""
     for k in range(chosen.size):
         start = rows.starts[chosen[k]]
         products = out[slots[k]]
@@ -87,6 +91,7 @@ def _add_rare(
 def _apply_kernel(
     formula: Formula, norms: np.ndarray, columns: np.ndarray, slots: np.ndarray, out: np.ndarray
 ) -> None:
+    """Turn the inner products in these slots of `out` into kernel values."""
     for k in range(slots.size):
         row = out[slots[k]]
         for at in range(0, columns.size, LANES):
@@ -99,16 +104,16 @@ def _sum_fresh(
     common: Rows,
     norms: np.ndarray,
     weights: np.ndarray,
-    panel: Panel,
+    tiled: TiledColumns,
     first: int,
     last: int,
     sums: np.ndarray,
 ) -> None:
     for t in range(first, last):
-        columns, total = load(panel.norms, t * LANES), load(sums, t * LANES)
+        columns, total = load(tiled.norms, t * LANES), load(sums, t * LANES)
         for k in range(0, weights.size, GROUP):
-            _prefetch_next(panel.tiles, t, k, weights.size)
-            products = _group_products(common, common.columns, k, panel.tiles[t])
+            _prefetch_next(tiled.tiles, t, k, weights.size)
+            products = _group_products(common, common.columns, k, tiled.tiles[t])
             total = total + _weigh_group(formula, products, norms, weights, k, columns)
         store(sums, t * LANES, total)
 
@@ -143,52 +148,53 @@ def _grouped_weights(weights: np.ndarray, dtype: Any) -> np.ndarray:
     return np.concatenate((weights, np.zeros(-weights.size % GROUP)), dtype=dtype)
 
 
-def _work(n_rows: int, panel: Panel, values_per_row: float) -> float:
-    return n_rows * panel.norms.size * (values_per_row + 12) / 32
+def _work(n_rows: int, tiled: TiledColumns, values_per_row: float) -> float:
+    """Estimate the cost of kernel rows, in the unit that `in_spans` takes."""
+    return n_rows * tiled.norms.size * (values_per_row + 12) / 32
 
 
 def store_rows(
     samples: Samples,
     chosen: np.ndarray,
-    panel: Panel,
+    tiled: TiledColumns,
     kernel: Kernel,
     out: np.ndarray,
     slots: np.ndarray,
     n_threads: int,
 ) -> None:
-    """Write the kernel values of each chosen row against the panel to its slot of `out`."""
+    """Write the kernel values of each chosen row against the columns to its slot of `out`."""
 
     def fill(first: int, last: int) -> None:
         rows, places = chosen[first:last], slots[first:last]
-        common, order = group_rows(samples, rows, panel)
-        _store_common(common, panel.tiles, places[order], out)
-        if panel.rare.values.size:
-            _add_rare(samples.rows, rows, panel.rare, places, out)
+        common, order = group_rows(samples, rows, tiled)
+        _store_common(common, tiled.tiles, places[order], out)
+        if tiled.rare.values.size:
+            _add_rare(samples.rows, rows, tiled.rare, places, out)
         if kernel.name != "linear":
             norms = samples.norms[rows].astype(out.dtype)
-            _apply_kernel(kernel.formula, norms, panel.norms, places, out)
+            _apply_kernel(kernel.formula, norms, tiled.norms, places, out)
 
-    in_spans(fill, chosen.size, _work(chosen.size, panel, samples.row_length), n_threads)
+    in_spans(fill, chosen.size, _work(chosen.size, tiled, samples.row_length), n_threads)
 
 
 def add_fresh_rows(
     samples: Samples,
     chosen: np.ndarray,
     weights: np.ndarray,
-    panel: Panel,
+    tiled: TiledColumns,
     kernel: Kernel,
     sums: np.ndarray,
     n_threads: int,
 ) -> None:
-    """Add weighted kernel rows to `sums` without storing any. The panel has no rare features."""
-    (common, order), dtype = group_rows(samples, chosen, panel), panel.tiles.dtype
+    """Add weighted kernel rows to `sums` without storing any. No feature may be rare."""
+    (common, order), dtype = group_rows(samples, chosen, tiled), tiled.tiles.dtype
     norms = samples.norms[chosen[order]].astype(dtype)
     weights = _grouped_weights(weights[order[: chosen.size]], dtype)
 
     def add(first: int, last: int) -> None:
-        _sum_fresh(kernel.formula, common, norms, weights, panel, first, last, sums)
+        _sum_fresh(kernel.formula, common, norms, weights, tiled, first, last, sums)
 
-    in_spans(add, len(panel.tiles), _work(chosen.size, panel, samples.row_length), n_threads)
+    in_spans(add, len(tiled.tiles), _work(chosen.size, tiled, samples.row_length), n_threads)
 
 
 def add_stored_rows(
@@ -196,7 +202,7 @@ def add_stored_rows(
     slots: np.ndarray,
     norms: np.ndarray,
     weights: np.ndarray,
-    panel: Panel,
+    tiled: TiledColumns,
     kernel: Kernel,
     sums: np.ndarray,
     n_threads: int,
@@ -206,6 +212,6 @@ def add_stored_rows(
     weights = _grouped_weights(weights, stored.dtype)
 
     def add(first: int, last: int) -> None:
-        _sum_stored(kernel.formula, stored, slots, norms, weights, panel.norms, first, last, sums)
+        _sum_stored(kernel.formula, stored, slots, norms, weights, tiled.norms, first, last, sums)
 
-    in_spans(add, len(panel.tiles), _work(slots.size, panel, 4), n_threads)
+    in_spans(add, len(tiled.tiles), _work(slots.size, tiled, 4), n_threads)

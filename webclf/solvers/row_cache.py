@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from webclf.solvers.lanes import aligned_empty, padded
+from webclf.solvers.simd import aligned_empty, padded
 
 # A step of SMO needs two rows at once.
 _FEWEST_ROWS = 2
@@ -14,6 +14,8 @@ Fill = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
 class RowCache:
+    """Holds row i in `rows[slot_of[i]]`, where that slot is not -1."""
+
     def __init__(self, count: int, dtype: Any, budget: float) -> None:
         row_bytes = padded(count) * np.dtype(dtype).itemsize
         self.capacity = int(min(count, max(budget / row_bytes, _FEWEST_ROWS)))

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from webclf.jit import inline, loop
-from webclf.solvers.lanes import prefetch
+from webclf.solvers.simd import prefetch
 
 
 class Rows(NamedTuple):
@@ -17,8 +17,8 @@ class Rows(NamedTuple):
     starts: np.ndarray
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """numba compiles apart for read-only arrays, so all are given as such."""
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Return a read-only view, so that numba compiles once for writable input and other."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -28,14 +28,15 @@ def as_rows(X: Any) -> Rows:
     """View a float array or a CSR matrix as rows, copying only what has another layout."""
     if isinstance(X, np.ndarray):
         starts = np.arange(X.shape[0] + 1, dtype=np.uint64) * np.uint64(X.shape[1])
-        return Rows(_frozen(X.ravel()), None, starts)
+        return Rows(_read_only(X.ravel()), None, starts)
     columns = np.ascontiguousarray(X.indices, dtype=np.int32).view(np.uint32)
     values = np.ascontiguousarray(X.data)
-    return Rows(_frozen(values), _frozen(columns), X.indptr.astype(np.uint64))
+    return Rows(_read_only(values), _read_only(columns), X.indptr.astype(np.uint64))
 
 
 @inline
 def column_at(columns: Any, position: Any, start: Any) -> int:
+    """Return the column of the value at `position`, in the row that begins at `start`."""
     if columns is None:
         return position - start
     return columns[position]
@@ -108,12 +109,14 @@ def fill_norms(rows: Rows, width: int, first: int, last: int, norms: np.ndarray)
 
 @loop
 def fill_dots(rows: Rows, chosen: np.ndarray, w: np.ndarray, dots: np.ndarray) -> None:
+    """Write X[chosen] @ w to `dots`."""
     for k in range(chosen.size):
         dots[k] = dot(rows, chosen[k], w)
 
 
 @loop
 def add_rows(rows: Rows, chosen: np.ndarray, scales: np.ndarray, w: np.ndarray) -> None:
+    """Add scales @ X[chosen] to w."""
     for k in range(chosen.size):
         if scales[k] != 0:
             add_row(rows, chosen[k], scales[k], w)

@@ -45,6 +45,7 @@ class Samples:
             raise InputError(f"Input X contains {cause}. Drop or replace those values.")
 
     def _read(self, X: Any, n_threads: int) -> bool:
+        """Take X and its norms, and tell whether its rows' columns are in order."""
         self.X, self.rows = X, as_rows(X)
 
         def measure(first: int, last: int) -> bool:
@@ -54,10 +55,12 @@ class Samples:
 
     @property
     def row_length(self) -> float:
+        """The mean number of stored values in a row."""
         return self.rows.values.size / max(self.count, 1)
 
     @property
     def worth_threads(self) -> bool:
+        """Whether a pass over the rows is long enough to share between threads."""
         return self.rows.values.size > 2 * _WORK_PER_THREAD
 
     def centred(self, n_threads: int, when_above: float) -> "Samples":

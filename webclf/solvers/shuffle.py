@@ -7,6 +7,7 @@ from webclf.jit import loop
 
 
 def generator(seed: int) -> np.ndarray:
+    """Return the state that `shuffle` draws from."""
     return np.array([seed], np.uint64)
 
 

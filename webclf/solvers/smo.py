@@ -15,8 +15,8 @@ from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import certify, make_feasible, sum_samples
 from webclf.solvers.samples import inner
-from webclf.solvers.smo_level import Level
-from webclf.solvers.start import climb, rescale
+from webclf.solvers.smo_state import SMOState
+from webclf.solvers.warm_start import rescale, solve_by_continuation
 
 # Below this gap float32 is not worth trying.
 _FINEST_SINGLE_GAP = 1e-5
@@ -37,7 +37,7 @@ def solve_smo(
     solve = partial(_solve, gram, selection=selection, shrinking=shrinking)
     tall = gram.kernel.name == "linear" and gram.samples.count > gram.samples.width
     if start is None and tall and selection == "second_order":
-        return climb(solve, problem, limits, gram.diagonal)
+        return solve_by_continuation(solve, problem, limits, gram.diagonal)
     return solve(problem, limits, start)
 
 
@@ -50,39 +50,42 @@ def _solve(
     selection: str,
     shrinking: bool,
 ) -> Solution:
+    """Alternate between certificates and rounds of steps until the monitor says to stop."""
     n = problem.target.size
     monitor = Monitor(limits, default_max_iter=max(10_000_000, 2000 * n))
     among_all = selection != "second_order"
     if gram.needs_double or among_all or limits.tol < _FINEST_SINGLE_GAP:
-        gram = gram.refined()
+        gram = gram.in_float64()
     cache = gram.new_cache() if among_all else None
     start = rescale(problem, start) if start else Iterate(np.zeros(n), np.zeros(n))
     assert start.outputs is not None
-    level = Level(gram, problem, start.beta, start.outputs, monitor, shrinking, noise=start.noise)
+    state = SMOState(
+        gram, problem, start.beta, start.outputs, monitor, shrinking, noise=start.noise
+    )
 
     if start.noise and gram.dtype == np.float64:
-        level.refine()
+        state.switch_to_float64()
 
     moved = True
     while True:
-        beta, outputs, noise = level.beta, level.outputs, level.noise
+        beta, outputs, noise = state.beta, state.outputs, state.noise
         feasible, distance = make_feasible(problem, beta, gram.diagonal)
         certificate = certify(problem, feasible, outputs, inner(beta, outputs), distance, noise)
         b, primal, gap = certificate
         goal = limits.tol * primal
-        if level.gram.dtype == np.float32:
+        if state.gram.dtype == np.float32:
             doubt = gap - sum_samples(problem, beta, outputs, b, 0.0)[1]
             fell = not primal - gap >= monitor.dual - goal / 4
             if not moved or fell or not (doubt <= goal / 3 or doubt <= gap / 100):
-                level.refine()
+                state.switch_to_float64()
                 moved = True
                 continue
         monitor.record(certificate, Iterate(beta, outputs, None, noise))
         if monitor.finished or not moved:
             return monitor.solution()
-        level.b = b
+        state.b = b
         if cache is None:
             far = gap > 2 * goal and not limits.history
-            moved = level.descend(goal, _ROUNDS_UNCHECKED if far else 1)
+            moved = state.descend(goal, _ROUNDS_UNCHECKED if far else 1)
         else:
-            moved = level.step_among_all(selection, cache)
+            moved = state.step_among_all(selection, cache)

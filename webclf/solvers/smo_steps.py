@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webclf.jit import inline, loop
-from webclf.solvers.lanes import (
+from webclf.solvers.loss import Problem, slope_offsets
+from webclf.solvers.simd import (
     LANES,
     full,
     lane_numbers,
@@ -20,7 +21,6 @@ from webclf.solvers.lanes import (
     store,
     where_above,
 )
-from webclf.solvers.loss import Problem, slope_offsets
 
 SELECTIONS = ("second_order", "max_violating", "platt")
 
@@ -55,7 +55,8 @@ def prepare(sub: Subproblem) -> None:
 
 
 @inline
-def _winner(best: Any, where: Any) -> tuple[Any, float]:
+def _argmax(best: Any, where: Any) -> tuple[Any, float]:
+    """Return the position and the value of the largest of the lanes' own maxima."""
     top = largest(best)
     return np.int64(largest(where_above(full(best, top), best, 0.0, where))), top
 
@@ -69,7 +70,7 @@ def _steepest(sub: Subproblem, offsets: np.ndarray, sign: float) -> tuple[int, f
         where = where_above(slope, best, number, where)
         best = maximum(slope, best)
         number = number + LANES
-    return _winner(best, where)
+    return _argmax(best, where)
 
 
 @inline
@@ -85,11 +86,12 @@ def _best_partner(sub: Subproblem, i: int, top: float, row: np.ndarray) -> tuple
         where = where_above(gain, best, number, where)
         best, widest = maximum(gain, best), maximum(rise, widest)
         number = number + LANES
-    return _winner(best, where)[0], largest(widest)
+    return _argmax(best, where)[0], largest(widest)
 
 
 @inline
 def _is_free(sub: Subproblem, i: int) -> bool:
+    """Tell whether beta_i is strictly between its bounds, and not 0."""
     return sub.above[i] == sub.below[i]
 
 

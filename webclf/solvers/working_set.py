@@ -8,17 +8,19 @@ from webclf.jit import loop
 from webclf.solvers.loss import Problem, sample_gap, slope_offsets
 
 
-class Survey(NamedTuple):
+class Violations(NamedTuple):
+    """How far the samples are from the optimality conditions."""
+
     slopes: np.ndarray
     """How fast D rises as each beta is raised (row 0) and lowered (row 1)."""
     gap: float
-    """P - D at the b of the survey, which need not be the best."""
+    """P - D at the b given, which need not be the best."""
     typical: float
     """The root mean square of the violations."""
 
 
 @loop
-def _survey(
+def _fill_slopes(
     problem: Problem,
     beta: np.ndarray,
     outputs: np.ndarray,
@@ -39,9 +41,12 @@ def _survey(
     return gap, np.sqrt(squares / max(count, 1.0))
 
 
-def survey(problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float) -> Survey:
+def measure_violations(
+    problem: Problem, beta: np.ndarray, outputs: np.ndarray, b: float
+) -> Violations:
+    """Return the violations at this beta and b."""
     slopes = np.empty((2, beta.size))
-    return Survey(slopes, *_survey(problem, beta, outputs, b, slopes[0], slopes[1]))
+    return Violations(slopes, *_fill_slopes(problem, beta, outputs, b, slopes[0], slopes[1]))
 
 
 def choose_working_set(slopes: np.ndarray, kept: np.ndarray, size: int) -> np.ndarray:

@@ -28,31 +28,32 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 from sklearn.utils.class_weight import compute_sample_weight
 
 from webclf.estimators.choice import make_estimator
+from webclf.estimators.tasks import best_classes, squeeze_values
 from webclf.sweeps.results import Fit
-from webclf.sweeps.timing import Split, Trial
+from webclf.sweeps.timing import Split, TimingTask
 from webclf.threads import count_threads, map_threads
 
-_CHILD = "from webclf.sweeps.peers import serve_trial; serve_trial()"
+_CHILD = "from webclf.sweeps.peers import run_in_child; run_in_child()"
 
 
-def peer_fits(split: Split, trial: Trial) -> Iterator[Fit]:
-    """Yield a peer's fits at one C. `trial.parameters` are those of our solver for the problem."""
-    solver = "smo" if "kernel" in trial.parameters else "dcd"
-    stop = {"C": trial.grid[0], "tol": trial.tol / 20, "max_time": 10 * trial.max_time + 60}
+def peer_fits(split: Split, timing: TimingTask) -> Iterator[Fit]:
+    """Yield a peer's fits at one C. `timing.parameters` are those of our solver for the problem."""
+    solver = "smo" if "kernel" in timing.parameters else "dcd"
+    stop = {"C": timing.grid[0], "tol": timing.tol / 20, "max_time": 10 * timing.max_time + 60}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        ours = make_estimator(solver, split.task, **trial.parameters, **stop)
+        ours = make_estimator(solver, split.task, **timing.parameters, **stop)
         ours.fit(split.X, split.y)
     bound = ours.objective_ * (1 - ours.duality_gap_)
     problem = {"kernel": "linear", "loss": "", "epsilon": 0.0} | ours.get_params()
 
     child = subprocess.run(
         [sys.executable, "-P", "-c", _CHILD],
-        input=pickle.dumps((split, trial, problem, bound)),
+        input=pickle.dumps((split, timing, problem, bound)),
         capture_output=True,
     )
     if child.returncode and b"Timeout (" not in child.stderr:
         cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ChildProcessError(f"{trial.method.title} failed: {cause or child.returncode}")
+        raise ChildProcessError(f"{timing.method.title} failed: {cause or child.returncode}")
     answers = io.BytesIO(child.stdout)
     latest = {}
     while answers.tell() < len(child.stdout):
@@ -61,48 +62,49 @@ def peer_fits(split: Split, trial: Trial) -> Iterator[Fit]:
     yield from latest.values()
 
 
-def serve_trial() -> None:
-    """In the child: before each run, report what would stand if the watchdog cut it short."""
-    split, trial, problem, bound = pickle.load(sys.stdin.buffer)
+def run_in_child() -> None:
+    """Run a peer's fits, and before each send the result that stands if it times out."""
+    split, timing, problem, bound = pickle.load(sys.stdin.buffer)
     warnings.simplefilter("ignore")
     # The peers work in float64. Converting here keeps that out of their time.
     split = replace(split, X=split.X.astype(np.float64), X_test=split.X_test.astype(np.float64))
-    ladder = _ladder(trial.method.solver, problem, split)
-    clone(ladder[0]).fit(split.X[[0, 0]], [-1, 1])  # The first call in a process costs more.
-    for repeat in trial.repeats:
+    peers = _peer_settings(timing.method.solver, problem, split)
+    clone(peers[0]).fit(split.X[[0, 0]], [-1, 1])  # The first call in a process costs more.
+    for repeat in timing.repeats:
         best = Fit(
-            trial.method,
-            trial.grid[0],
+            timing.method,
+            timing.grid[0],
             repeat,
-            trial.max_time,
+            timing.max_time,
             objective=math.nan,
             duality_gap=math.nan,
             converged=False,
             scores=split.scores(None),
             iterations=math.nan,
             support_vectors=math.nan,
-            tol=trial.tol,
-            max_time=trial.max_time,
+            tol=timing.tol,
+            max_time=timing.max_time,
         )
-        for peer in ladder:
-            _answer(replace(best, seconds=trial.max_time))
+        for peer in peers:
+            _send(replace(best, seconds=timing.max_time))
             fit = _fit(peer, split, problem, bound, best)
             if not fit.objective > best.objective:
                 best, winner = fit, peer
             if fit.converged:
                 break
-        _answer(best)
+        _send(best)
         if not best.converged:
             break
-        ladder = [winner]
+        peers = [winner]
 
 
-def _answer(fit: Fit) -> None:
+def _send(fit: Fit) -> None:
+    """Write a fit to the parent process."""
     sys.stdout.buffer.write(pickle.dumps(fit))
     sys.stdout.buffer.flush()
 
 
-def _ladder(solver: str, problem: dict[str, Any], split: Split) -> list[Any]:
+def _peer_settings(solver: str, problem: dict[str, Any], split: Split) -> list[Any]:
     """Return the peer at each of its settings, the cheapest first."""
     regress = split.task == "regress"
     shared = {"epsilon": problem["epsilon"]} if regress else {}
@@ -144,11 +146,8 @@ def _fit(peer: Any, split: Split, problem: dict[str, Any], bound: float, blank: 
 
     def predict(X: Any) -> NDArray[Any]:
         values = np.column_stack([_values(model, X) for model in models])
-        if split.task == "regress":
-            return values[:, 0]
-        return classes[
-            (values[:, 0] > 0).astype(int) if len(models) == 1 else values.argmax(axis=1)
-        ]
+        values = squeeze_values(values)
+        return values if split.task == "regress" else best_classes(values, classes)
 
     objective = sum(
         _objective(model, split, y, weights, problem)
@@ -173,6 +172,7 @@ def _dense(vector: Any) -> NDArray[np.float64]:
 
 
 def _values(model: Any, X: Any) -> NDArray[np.float64]:
+    """Return a peer's decision values."""
     if hasattr(model, "coef_"):
         return X @ _dense(model.coef_) + model.intercept_
     return getattr(model, "decision_function", model.predict)(X)

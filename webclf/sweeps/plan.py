@@ -9,7 +9,7 @@ from webclf.errors import InputError
 from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
 from webclf.sweeps.folder import FitLog
 from webclf.sweeps.results import OWN_SOLVERS, PEER_SOLVERS, Fit, Method
-from webclf.sweeps.timing import Trial
+from webclf.sweeps.timing import TimingTask
 from webclf.training.dataset import Dataset
 from webclf.training.settings import Settings
 
@@ -83,7 +83,7 @@ class Plan:
             methods |= {Method(peer): {} for peer in PEER_SOLVERS if peer not in unfit}
         return methods
 
-    def trials(self, data: Dataset, log: FitLog) -> list[Trial]:
+    def trials(self, data: Dataset, log: FitLog) -> list[TimingTask]:
         """Return what the log lacks: cold fits by rising C, then each solver's warm path."""
         methods = {
             method: self.settings.parameters(data, None if method.is_peer else method.solver) | own
@@ -92,7 +92,7 @@ class Plan:
         grid, limits = tuple(self.grid), (self.tol, self.max_time)
         traced_C = min(grid, key=lambda C: max(C, 1 / C))
         trials = [
-            Trial(method, parameters, (C,), *limits, repeats, traced=traced_C == C)
+            TimingTask(method, parameters, (C,), *limits, repeats, traced=traced_C == C)
             for C in grid
             for method, parameters in methods.items()
             if (repeats := tuple(self._missing_repeats(log, method, C)))
@@ -100,7 +100,7 @@ class Plan:
         first_variants = {m.solver: m for m in reversed(methods) if not m.is_peer}
         for method in reversed(first_variants.values()) if len(grid) > 1 else ():
             if not all(self._is_final(log.get(method, C, 1, warm=True)) for C in grid):
-                trials.append(Trial(method, methods[method], grid, *limits, warm=True))
+                trials.append(TimingTask(method, methods[method], grid, *limits, warm=True))
         return trials
 
     def _missing_repeats(self, log: FitLog, method: Method, C: float) -> Iterable[int]:

@@ -23,7 +23,7 @@ from webclf.sweeps.plots import save_plots
 from webclf.sweeps.report import write_report
 from webclf.sweeps.results import Fit
 from webclf.sweeps.summary import SweepResult
-from webclf.sweeps.timing import Split, Trial, stage, timed_fits
+from webclf.sweeps.timing import Split, TimingTask, stage, timed_fits
 from webclf.training.dataset import Dataset, load_dataset
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
@@ -114,11 +114,11 @@ def _pages_again(source: Source, data: Dataset) -> Iterable[Page]:
     return () if isinstance(source, str | os.PathLike) else source
 
 
-def fits_of(split: Split, trial: Trial) -> Iterator[Fit]:
+def fits_of(split: Split, trial: TimingTask) -> Iterator[Fit]:
     return (peer_fits if trial.method.is_peer else timed_fits)(split, trial)
 
 
-def run_trial(split: Split, trial: Trial) -> list[Fit]:
+def run_trial(split: Split, trial: TimingTask) -> list[Fit]:
     """Make one trial's fits on a worker, and return their timed results."""
     return list(fits_of(split, trial))
 

@@ -51,8 +51,8 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Cold fits of one method at one C, or one warm-started walk up several."""
+class TimingTask:
+    """Cold fits of one method at one C, or one warm-started path over several."""
 
     method: Method
     parameters: dict[str, Any]
@@ -65,6 +65,7 @@ class Trial:
     """Whether the first repeat also records how the gap closes."""
 
     def estimator(self, task: str, **overrides: Any) -> Any:
+        """Return the method's estimator at the first C."""
         stop = {
             "C": self.grid[0],
             "tol": self.tol,
@@ -82,12 +83,12 @@ def stage(name: str, seconds: dict[str, float]) -> Iterator[None]:
     seconds[name] = perf_counter() - start
 
 
-def timed_fits(split: Split, trial: Trial) -> Iterator[Fit]:
+def timed_fits(split: Split, timing: TimingTask) -> Iterator[Fit]:
     """Yield each fit as it ends. One that uses up its budget is not repeated."""
-    for repeat in trial.repeats:
-        fits = without_compilation(partial(_walk, split, trial, repeat))
-        if trial.traced and repeat == 1:
-            fits[0].history.extend(without_compilation(partial(_trace, split, trial)))
+    for repeat in timing.repeats:
+        fits = without_compilation(partial(_fit_grid, split, timing, repeat))
+        if timing.traced and repeat == 1:
+            fits[0].history.extend(without_compilation(partial(_trace, split, timing)))
         yield from fits
         if not fits[0].converged:
             break
@@ -109,18 +110,19 @@ def without_compilation(work: Callable[[], Result]) -> Result:
     return result
 
 
-def _walk(split: Split, trial: Trial, repeat: int) -> list[Fit]:
+def _fit_grid(split: Split, timing: TimingTask, repeat: int) -> list[Fit]:
+    """Fit, time and score at each C of the grid."""
     # A new estimator has no kernel rows, so each cold fit pays for its own.
-    estimator = trial.estimator(split.task, warm_start=trial.warm)
+    estimator = timing.estimator(split.task, warm_start=timing.warm)
     fits = []
-    for C in trial.grid:
+    for C in timing.grid:
         estimator.set_params(C=C)
         start = perf_counter()
         estimator.fit(split.X, split.y)
         seconds = perf_counter() - start
         fits.append(
             Fit(
-                trial.method,
+                timing.method,
                 C,
                 repeat,
                 seconds,
@@ -132,21 +134,21 @@ def _walk(split: Split, trial: Trial, repeat: int) -> list[Fit]:
                 support_vectors=len(estimator.support_)
                 if hasattr(estimator, "support_")
                 else math.nan,
-                tol=trial.tol,
-                max_time=trial.max_time,
-                warm=trial.warm,
+                tol=timing.tol,
+                max_time=timing.max_time,
+                warm=timing.warm,
             )
         )
     return fits
 
 
-def _trace(split: Split, trial: Trial) -> list[tuple[float, float]]:
+def _trace(split: Split, timing: TimingTask) -> list[tuple[float, float]]:
     """Return the gap's history from a fit of its own, so that recording slows no timed fit.
 
     Every solver follows the same problem: the largest class against the rest.
     """
     y = split.y if split.classes is None else split.y == np.bincount(split.y).argmax()
-    seconds, primal, dual = trial.estimator(split.task, history=True).fit(split.X, y).history_[0].T
+    seconds, primal, dual = timing.estimator(split.task, history=True).fit(split.X, y).history_[0].T
     if not len(seconds):
         return []
     primal, dual = np.minimum.accumulate(primal), np.maximum.accumulate(dual)

@@ -16,11 +16,11 @@ _STAGE_RATIO = 4.0
 _FEW_SAMPLES = 2000
 
 
-def adopt(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
+def start_from(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
     """Make a start of a beta that may have been fitted to other rows, labels or weights."""
     beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
     beta, _ = make_feasible(problem, beta, gram.diagonal)
-    gram = gram.refined() if gram.needs_double else gram
+    gram = gram.in_float64() if gram.needs_double else gram
     return Iterate(beta, gram.times(beta), None, gram.noise(gram.samples.all, beta))
 
 
@@ -49,10 +49,10 @@ def _scale_into_box(problem: Problem, beta: np.ndarray, scale: float, scaled: np
 
 
 def rescale(problem: Problem, start: Iterate) -> Iterate:
-    """Stretch the solution for another C as far as the dual gains.
+    """Scale the solution for another C by the factor that maximises the dual.
 
-    That is by the ratio of the two C where most of beta is at its bound, and not at all where the
-    classes are already separated.
+    That is the ratio of the two C where most of beta is at its bound, and 1 where the classes are
+    already separated.
     """
     assert start.outputs is not None
     scale = _best_scale(problem, start.beta, start.outputs)
@@ -62,7 +62,7 @@ def rescale(problem: Problem, start: Iterate) -> Iterate:
     return Iterate(beta, scale * start.outputs, w, scale * start.noise)
 
 
-def climb(
+def solve_by_continuation(
     solve: Callable[[Problem, Limits, Iterate | None], Solution],
     problem: Problem,
     limits: Limits,

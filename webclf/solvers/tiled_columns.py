@@ -10,9 +10,9 @@ import numpy as np
 from numba import uint64
 
 from webclf.jit import loop
-from webclf.solvers.lanes import LANES, aligned_empty, padded
 from webclf.solvers.rows import Rows, column_at, prefetch_row
 from webclf.solvers.samples import Samples
+from webclf.solvers.simd import LANES, aligned_empty, padded
 
 # A lane costs about this share of a scattered addition.
 _COMMON_SHARE = 1 / 24
@@ -22,7 +22,9 @@ NARROW = 512
 GROUP = 4
 
 
-class Panel(NamedTuple):
+class TiledColumns(NamedTuple):
+    """Samples split into tiles of common features and an index of rare ones."""
+
     tiles: np.ndarray
     """By tile, common feature and lane."""
     norms: np.ndarray
@@ -34,6 +36,7 @@ class Panel(NamedTuple):
 
 @loop
 def _count_features(rows: Rows, chosen: np.ndarray, counts: np.ndarray) -> None:
+    """Count the chosen rows that hold each feature."""
     for k in range(chosen.size):
         prefetch_row(rows, chosen[min(k + 2, chosen.size - 1)])
         start = rows.starts[chosen[k]]
@@ -57,24 +60,26 @@ def _place_features(ends: np.ndarray, common: int, places: np.ndarray) -> tuple[
 
 
 @loop
-def _lay_out(rows: Rows, chosen: np.ndarray, panel: Panel) -> None:
-    """Fill a panel. Rare lists fill from their ends, which leaves `starts` at their starts."""
-    rare = panel.rare
+def _lay_out(rows: Rows, chosen: np.ndarray, tiled: TiledColumns) -> None:
+    """Fill the tiles. Rare lists fill from their ends, which leaves `starts` at their starts."""
+    rare = tiled.rare
     for k in range(chosen.size - 1, -1, -1):
         tile, lane = uint64(k // LANES), uint64(k % LANES)
         start = rows.starts[chosen[k]]
         for position in range(start, rows.starts[chosen[k] + 1]):
             feature = column_at(rows.columns, position, start)
-            place = panel.places[feature]
+            place = tiled.places[feature]
             if place >= 0:
-                panel.tiles[tile, uint64(place), lane] = rows.values[position]
+                tiled.tiles[tile, uint64(place), lane] = rows.values[position]
             else:
                 rare.starts[feature] -= 1
                 rare.values[rare.starts[feature]] = rows.values[position]
                 rare.columns[rare.starts[feature]] = k
 
 
-def build_panel(samples: Samples, chosen: np.ndarray, dtype: Any, all_common: bool) -> Panel:
+def tile_columns(
+    samples: Samples, chosen: np.ndarray, dtype: Any, all_common: bool
+) -> TiledColumns:
     """Lay out the chosen samples. Dense ones must be `all_common`."""
     starts = np.zeros(samples.width + 1, np.uint32)
     places = np.empty(samples.width, np.int32)
@@ -89,9 +94,9 @@ def build_panel(samples: Samples, chosen: np.ndarray, dtype: Any, all_common: bo
     norms = np.zeros(size, dtype)
     norms[: chosen.size] = samples.norms[chosen]
     rare = Rows(np.empty(n_rare, dtype), np.empty(n_rare, np.uint32), starts)
-    panel = Panel(tiles, norms, places, rare)
-    _lay_out(samples.rows, chosen, panel)
-    return panel
+    tiled = TiledColumns(tiles, norms, places, rare)
+    _lay_out(samples.rows, chosen, tiled)
+    return tiled
 
 
 def fits_in_tiles(samples: Samples, count: int, budget: float) -> bool:
@@ -102,6 +107,7 @@ def fits_in_tiles(samples: Samples, count: int, budget: float) -> bool:
 
 @loop
 def _count_common(rows: Rows, chosen: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
+    """Count the common features of each chosen row."""
     for k in range(chosen.size):
         start, count = rows.starts[chosen[k]], 0
         for position in range(start, rows.starts[chosen[k] + 1]):
@@ -111,6 +117,7 @@ def _count_common(rows: Rows, chosen: np.ndarray, places: np.ndarray, counts: np
 
 @loop
 def _interleave(rows: Rows, chosen: np.ndarray, places: np.ndarray, groups: Rows) -> None:
+    """Copy the chosen rows' common features into `groups`, GROUP rows side by side."""
     for k in range(chosen.size):
         start, at = rows.starts[chosen[k]], groups.starts[k // GROUP] + uint64(k % GROUP)
         for position in range(start, rows.starts[chosen[k] + 1]):
@@ -121,24 +128,26 @@ def _interleave(rows: Rows, chosen: np.ndarray, places: np.ndarray, groups: Rows
             at += uint64(GROUP * (place >= 0))
 
 
-def group_rows(samples: Samples, chosen: np.ndarray, panel: Panel) -> tuple[Rows, np.ndarray]:
-    """Copy the chosen rows' common features, in the panel's precision, for use GROUP at a time.
+def group_rows(
+    samples: Samples, chosen: np.ndarray, tiled: TiledColumns
+) -> tuple[Rows, np.ndarray]:
+    """Copy the chosen rows' common features, in the tiles' precision, for use GROUP at a time.
 
     Return them with their order: positions in `chosen`, the last repeated to fill its group.
     Sparse rows of like length are interleaved and padded with zeros, so that one loop serves a
     group, and their `columns` are offsets into a tile.
     """
-    rows, dtype = samples.rows, panel.tiles.dtype
+    rows, dtype = samples.rows, tiled.tiles.dtype
     order = np.minimum(np.arange(chosen.size + -chosen.size % GROUP), chosen.size - 1)
     if rows.columns is None:
         values = samples.X[chosen[order]].astype(dtype, order="C", copy=False).ravel()
         return Rows(values, None, rows.starts[:1]), order
-    counts = np.empty(chosen.size, np.uint16 if panel.tiles.shape[1] < 2**16 else np.uint32)
-    _count_common(rows, chosen, panel.places, counts)
+    counts = np.empty(chosen.size, np.uint16 if tiled.tiles.shape[1] < 2**16 else np.uint32)
+    _count_common(rows, chosen, tiled.places, counts)
     order = counts.argsort(kind="stable")[order]
     starts = np.zeros(order.size // GROUP + 1, np.uint64)
     starts[1:] = GROUP * counts[order[GROUP - 1 :: GROUP]].cumsum()
     size = int(starts[-1]) + 1
     groups = Rows(np.zeros(size, dtype), np.zeros(size, np.uint32), starts)
-    _interleave(rows, chosen[order], panel.places, groups)
+    _interleave(rows, chosen[order], tiled.places, groups)
     return groups, order

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # Four vectors of float32 sums must fit in half of the registers.
@@ -19,6 +18,7 @@ LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 
 intrinsic: Any = extending.intrinsic  # Its annotations count the typing context as an argument.
 _INT32 = ir.IntType(32)
+_BYTE_POINTER = ir.IntType(8).as_pointer()
 _FUSABLE = ("contract",)
 
 
@@ -27,22 +27,27 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     """LANES floats. `+`, `-`, `*` and `/` work lane by lane, with a vector on the left."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(name=f"Lanes({dtype})")
+        super().__init__(name=f"Vector({dtype})")
 
 
 def _vector_type(dtype: Any) -> Any:
     return ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), LANES)
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, _vector_type(lanes.dtype))
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, _vector_type(vector.dtype))
+
+
+def _declare(builder: Any, name: str, kind: Any) -> Any:
+    """Return the LLVM intrinsic of this name, declared once in each module."""
+    return builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -53,7 +58,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 def _convert(context: Any, builder: Any, value: Any, source: Any, dtype: Any) -> Any:
     """Return a scalar or a vector of either precision as a vector of `dtype`."""
     target = _vector_type(dtype)
-    if not isinstance(source, Lanes):
+    if not isinstance(source, Vector):
         scalar = context.cast(builder, value, source, dtype)
         first = builder.insert_element(ir.Constant(target, None), scalar, _INT32(0))
         return _shuffle(builder, first, [0] * LANES)
@@ -73,10 +78,10 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     """Start loading an element into the cache. An offset past the end is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        kind = ir.FunctionType(ir.VoidType(), [_BYTE_POINTER, _INT32, _INT32, _INT32])
+        function = _declare(builder, "llvm.prefetch.p0", kind)
         address = _address(context, builder, signature, arguments)
-        address = builder.bitcast(address, cgutils.voidptr_t)
+        address = builder.bitcast(address, _BYTE_POINTER)
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, offset), generate
@@ -91,7 +96,7 @@ def load(_typing: Any, array: Any, offset: Any) -> Any:
         kind = _vector_type(array.dtype)
         return builder.load(builder.bitcast(address, kind.as_pointer()), align=4, typ=kind)
 
-    return Lanes(array.dtype)(array, offset), generate
+    return Vector(array.dtype)(array, offset), generate
 
 
 @intrinsic
@@ -113,14 +118,14 @@ def full(_typing: Any, like: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _convert(context, builder, arguments[1], value, like.dtype)
 
-    return Lanes(like.dtype)(like, value), generate
+    return Vector(like.dtype)(like, value), generate
 
 
 @intrinsic
 def lane_numbers(_typing: Any, like: Any) -> Any:
     """Return 0, 1, 2 and so on."""
     numbers = [float(lane) for lane in range(LANES)]
-    return Lanes(like.dtype)(like), lambda *_: ir.Constant(_vector_type(like.dtype), numbers)
+    return Vector(like.dtype)(like), lambda *_: ir.Constant(_vector_type(like.dtype), numbers)
 
 
 def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
@@ -150,9 +155,9 @@ minimum = _lanewise(_smaller)
 def _define_operator(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def _result_type(_typing: Any) -> Any:
-        return lambda left, right: left if isinstance(left, Lanes) else None
+        return lambda left, right: left if isinstance(left, Vector) else None
 
-    @lower_builtin(symbol, Lanes, types.Any)
+    @lower_builtin(symbol, Vector, types.Any)
     def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = signature.args
         other = _convert(context, builder, arguments[1], right, left.dtype)
@@ -217,9 +222,7 @@ def exp2(_typing: Any, vector: Any) -> Any:
         terms = [1.0, *np.polynomial.polynomial.polyfit(nodes, slopes, degree, w=abs(nodes))]
 
         name = f"llvm.rint.v{LANES}f{bits}"
-        rint = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(floats, [floats]), name
-        )
+        rint = _declare(builder, name, ir.FunctionType(floats, [floats]))
         whole = builder.call(rint, [arguments[0]])
         fraction = builder.fsub(arguments[0], whole)
         shifted = builder.fadd(whole, constant(1.5 * 2**mantissa))  # k is now in the low bits.

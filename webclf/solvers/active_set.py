@@ -1,4 +1,4 @@
-"""Pegasos's counterpart of shrinking."""
+"""The samples that Pegasos visits: its counterpart of shrinking."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,8 @@ from webclf.solvers.samples import squared_norm
 
 
 @dataclass
-class Resting:
-    """Lets samples far outside the margin sit out the epochs between two checks."""
+class ActiveSet:
+    """Leaves out samples far outside the margin for the epochs between two checks."""
 
     step: float
     """How far a step moves its own sample's output, times the epochs elapsed."""
@@ -20,13 +20,13 @@ class Resting:
     gap: float = np.inf
     decisions: np.ndarray | None = None
 
-    def wake(
+    def select(
         self, problem: Problem, iterate: Iterate, certificate: Certificate, elapsed: float
     ) -> np.ndarray:
         """Return the samples that may reach the margin, if outputs move as they lately have."""
         assert iterate.outputs is not None
         before, self.decisions = self.decisions, iterate.outputs + certificate.intercept
-        # A gap that has not fallen suggests that a resting sample was needed.
+        # A gap that has not fallen suggests that an inactive sample was needed.
         self.caution *= 2 if certificate.gap >= self.gap else 1
         self.gap = certificate.gap
         moved = self.decisions - (0 if before is None else before)

@@ -5,31 +5,34 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from webclf.solvers.gram import Gram
-from webclf.solvers.lanes import aligned_empty, padded
 from webclf.solvers.loss import Problem, restrict
 from webclf.solvers.monitor import Monitor
 from webclf.solvers.row_cache import RowCache
+from webclf.solvers.simd import aligned_empty, padded
 from webclf.solvers.smo_steps import Subproblem, prepare, slope_range, take_steps
-from webclf.solvers.working_set import Survey, choose_working_set, survey
+from webclf.solvers.working_set import Violations, choose_working_set, measure_violations
 
 # The kernel block of a working set this large stays in a core's own cache.
 _WORKING_SET = 512
 _ONE_BLOCK = 768
 _STEPS_PER_ROUND = 10_000
 # A round cuts its violation to this share, and a shrunk problem its gap.
-_CUT = 0.1
+_REDUCTION = 0.1
 # Samples within this many typical violations of moving stay, if they are at most this share.
 _SLACK = 0.5
 _SHRUNK_SHARE = 0.3
 
 
 def _round_tolerance(sub: Subproblem) -> float:
+    """Return the violation at which a round on this subproblem ends."""
     low, high = slope_range(sub)
-    return max(_CUT * (high - low), 0.0)
+    return max(_REDUCTION * (high - low), 0.0)
 
 
 @dataclass
-class Level:
+class SMOState:
+    """SMO's beta and outputs on a problem, which its methods improve in place."""
+
     gram: Gram
     problem: Problem
     beta: np.ndarray
@@ -45,35 +48,39 @@ class Level:
     def descend(self, goal: float, rounds: int) -> bool:
         """Work towards an absolute gap of `goal`, and tell whether anything moved."""
         for done in range(rounds):
-            found = survey(self.problem, self.beta, self.outputs, self.b)
-            if done and (found.gap <= goal or self.monitor.exhausted):
+            violations = measure_violations(self.problem, self.beta, self.outputs, self.b)
+            if done and (violations.gap <= goal or self.monitor.exhausted):
                 break
-            if not self._solve_part(found, goal) and not self._solve_block(self._choose(found)):
+            if not self._solve_part(violations, goal) and not self._solve_block(
+                self._choose(violations)
+            ):
                 return done > 0
         return True
 
-    def _choose(self, found: Survey) -> np.ndarray:
+    def _choose(self, violations: Violations) -> np.ndarray:
+        """Return the next working set."""
         if self.beta.size <= _ONE_BLOCK:
             return np.arange(self.beta.size)
-        return choose_working_set(found.slopes, self._kept, _WORKING_SET)
+        return choose_working_set(violations.slopes, self._kept, _WORKING_SET)
 
-    def _solve_part(self, found: Survey, goal: float) -> bool:
+    def _solve_part(self, violations: Violations, goal: float) -> bool:
         """If most samples rest at a bound, solve the others as a problem of their own."""
         if not self.shrinking or self.gram.caches_rows or self.beta.size <= _ONE_BLOCK:
             return False
-        near = found.slopes >= -_SLACK * found.typical
+        near = violations.slopes >= -_SLACK * violations.typical
         near = near[0] | near[1]
         if not 1 < np.count_nonzero(near) <= _SHRUNK_SHARE * near.size:
             return False
         active = np.flatnonzero(near)
         problem, beta = restrict(self.problem, active), self.beta[active]
-        gram, outputs = self.gram.among(active), self.outputs[active]
-        part = Level(gram, problem, beta, outputs, self.monitor, True, self.b)
-        part.descend(max(0.8 * goal, _CUT * found.gap), 10 + active.size // 32)
+        gram, outputs = self.gram.subset(active), self.outputs[active]
+        part = SMOState(gram, problem, beta, outputs, self.monitor, True, self.b)
+        part.descend(max(0.8 * goal, _REDUCTION * violations.gap), 10 + active.size // 32)
         self.b = part.b
         return self._move(active, beta)
 
     def _solve_block(self, chosen: np.ndarray) -> bool:
+        """Take a round of steps among the chosen samples, and tell whether any moved."""
         if self._block is None or not np.array_equal(self._block[0], chosen):
             self._block = chosen, self.gram.block(chosen)
         sub, slots, block = self._subproblem(chosen), np.arange(chosen.size), self._block[1]
@@ -106,15 +113,16 @@ class Level:
         self.outputs[:] = self.problem.target - self.b - sub.residual[:n]
         return moved
 
-    def refine(self) -> None:
+    def switch_to_float64(self) -> None:
         """Go on in float64, from freshly computed outputs."""
-        self.gram, self._block, self.noise = self.gram.refined(), None, 0.0
+        self.gram, self._block, self.noise = self.gram.in_float64(), None, 0.0
         beta, self.beta = self.beta, np.zeros_like(self.beta)
         self.outputs = np.zeros_like(self.outputs)
         self._move(np.arange(beta.size), beta)
         self.monitor.forget()
 
     def _subproblem(self, chosen: np.ndarray) -> Subproblem:
+        """Return the chosen samples' problem, with all other beta held fixed."""
         problem = restrict(self.problem, chosen)
         residual, above, below, diagonal = aligned_empty((4, padded(chosen.size)), self.gram.dtype)
         residual[chosen.size :] = diagonal[chosen.size :] = 0
