@@ -13,10 +13,10 @@ from benchmarks.accuracy_data import templated_posts, tuning_pages
 from benchmarks.common import publish
 from webclf.features.html.fields import read_fields
 from webclf.features.options import FIELD_NAMES, FeatureOptions
-from webclf.features.weighting import Weighting
-from webclf.model.scores import UNUSABLE, score
+from webclf.features.weighting import Weighting, has_terms
+from webclf.model.targets import Decisions
 from webclf.page import Page
-from webclf.training.dataset import load_pages
+from webclf.training.loading import load_pages
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
 from webclf.training.validation import score_with_offsets
@@ -83,27 +83,26 @@ def measure(pages: list[Page], variant: Variant, vectors: Any) -> str:
     """Score the folds that `train` would make, at C = 3."""
     settings = Settings(features=variant.features, balanced=variant.balanced)
     data = load_pages(pages, settings)
-    row_of = {page.name: row for row, page in enumerate(pages)}
     splits = make_splits(data)
     folds = splits.folds
     values, usable = [], []
     for train, test in folds:
         labels = data.y[train].tolist() if variant.class_aware else None
-        weighting = Weighting.fit(data.counts[train], [data.sites[i] for i in train], labels)
-        X = weighting.transform(data.counts)
-        usable.append(data.usable(X)[test])
+        weighting = Weighting.fit(data.corpus[train], [data.sites[i] for i in train], labels)
+        X = weighting.transform(data.corpus)
+        usable.append(has_terms(X)[test])
         if variant.encoder_weight:
-            block = variant.encoder_weight * vectors[[row_of[name] for name in data.names]]
+            block = variant.encoder_weight * vectors[data.rows]
             X = normalize(sparse.hstack([X, block], format="csr"))
         estimator = settings.estimator(data, C=3, tol=1e-2).fit(X[train], data.y[train])
         values.append(estimator.decision_function(X[test]))
-    y, S, known = data.y[splits.tested], np.concatenate(values), np.concatenate(usable)
+    y, held_out = data.y[splits.tested], Decisions(np.concatenate(values), np.concatenate(usable))
     if variant.offsets:
         fold_of = np.repeat(range(len(folds)), [len(test) for _, test in folds])
         units = splits.units[splits.tested]
-        scores = score_with_offsets(S, known, y, data.classes, units, fold_of).scores
+        scores = score_with_offsets(data.target, held_out, y, units, fold_of).scores
     else:
-        scores = score(y, np.where(known, S.argmax(axis=1), UNUSABLE), data.classes)
+        scores = data.target.score(y, data.target.decide(held_out))
     return f"{scores.values['accuracy']:.1%} ({scores.values['macro_f1']:.2f})"
 
 

@@ -22,16 +22,16 @@ from distributed import Client
 
 import webclf
 from benchmarks.common import data_folder, describe_machine, publish
-from webclf.cluster.pages import SpreadPages
+from webclf.cluster.backend import DaskBackend, train_on_cluster
 from webclf.cluster.prediction import predict_on_cluster
-from webclf.cluster.training import train_on_cluster
-from webclf.features.options import FeatureOptions
+from webclf.cluster.shards import read_shards
 from webclf.model.prediction import predict_pages
 from webclf.sheets import read_sheet, write_sheet
 from webclf.sources.pages import read_entries
 from webclf.sources.partitions import MAX_PARTITION_PAGES
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
+from webclf.training.splits import Fold
 from webclf.training.trainer import train
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -112,10 +112,12 @@ def speed(folder: Path, quick: bool) -> None:
     source = write_manifest(folder / "many.csv", rows, webkb)
 
     def features_here(n_jobs: int) -> None:
-        load_dataset(source, Settings(n_jobs=n_jobs)).patterns(n_threads=n_jobs)
+        data = load_dataset(source, settings := Settings(n_jobs=n_jobs))
+        data.matrices(np.arange(len(data)), np.arange(0), settings)
 
     def features_there(client: Client) -> None:
-        SpreadPages.read(client, source, FeatureOptions(), 4).patterns()
+        backend = DaskBackend(client, *read_shards(client, source, None, 4))
+        backend.blocks(Fold(np.arange(len(backend.data)), np.arange(0)), Settings())
 
     def predict_here(n_jobs: int) -> int:
         return sum(1 for _ in predict_pages(model, read_entries(source), n_jobs=n_jobs))
@@ -216,7 +218,7 @@ def scale(folder: Path, quick: bool) -> None:
 def estimate(model: Any, source: Path, n_pages: int, train_s: float, predict_s: float) -> None:
     """Scale the largest run on two workers to 100 million such pages on 100 one-thread workers."""
     pages, workers, rounds, link = 10**8, 100, model.info["rounds"], 1.25e9
-    X, _ = model.patterns(webclf.read_pages(min(source.iterdir())))
+    X = model.weighting.transform(model.read(webclf.read_pages(min(source.iterdir()))))
     terms, n_parts = X.nnz / X.shape[0], pages // MAX_PARTITION_PAGES
     work = pages / n_pages * 2 / workers
     vector = model.svm.weights.nbytes

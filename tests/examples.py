@@ -11,7 +11,7 @@ import pytest
 
 from webclf import Page
 from webclf.cli import app
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.trainer import train
 
 TOPICS = {

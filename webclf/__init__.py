@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from webclf.cluster.backend import train_on_cluster
+    from webclf.cluster.prediction import predict_on_cluster
     from webclf.estimators.dcd import DCDClassifier, DCDRegressor
     from webclf.estimators.pegasos import PegasosClassifier, PegasosRegressor
     from webclf.estimators.search import PathSearchCV
@@ -29,8 +31,10 @@ __all__ = [
     "SMOClassifier",
     "SMORegressor",
     "load",
+    "predict_on_cluster",
     "read_pages",
     "sweep",
+    "train_on_cluster",
 ]
 
 # Loaded on first use, so that the command line starts without numba or scikit-learn.
@@ -46,6 +50,8 @@ _HOMES = {
     "SMOClassifier": "estimators.smo",
     "SMORegressor": "estimators.smo",
     "load": "model.file",
+    "predict_on_cluster": "cluster.prediction",
+    "train_on_cluster": "cluster.backend",
     "read_pages": "sources.pages",
     "sweep": "sweeps.sweep",
 }

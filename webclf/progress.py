@@ -1,9 +1,12 @@
 """Progress bars: on stderr, only on a terminal, and only when the command line asks."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 _wanted = ContextVar("progress_wanted", default=False)
 
@@ -38,3 +41,11 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
             yield lambda steps=1, total=None: bar.update(task, advance=steps, total=total)
     finally:
         _wanted.reset(outer)
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items under a bar that counts them."""
+    with progress(description, total) as advance:
+        for item in items:
+            yield item
+            advance()

@@ -14,7 +14,7 @@ from webclf.errors import InputError
 from webclf.model import prediction
 from webclf.model.explanation import explain_page, top_terms
 from webclf.store.database import Store
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.trainer import train
 
 FOOD = "<title>bread and soup</title><p>Cheese, garlic and onion from the oven after the match."

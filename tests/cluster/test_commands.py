@@ -11,11 +11,10 @@ from distributed import Client
 import webclf as package
 from webclf import remote
 from webclf.cluster import connection, reading
-from webclf.cluster.prediction import predict_on_cluster
 from webclf.errors import InputError
 from webclf.model.prediction import predict_pages
 from webclf.sources.pages import read_entries
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
 from webclf.training.trainer import train
 
@@ -33,7 +32,7 @@ def test_predictions_equal_those_of_one_machine(client, source, model, monkeypat
         monkeypatch.setattr(reading, "_identity", lambda _: psutil.Process().pid == client_process)
         monkeypatch.setattr(reading, "split_source", None)
         monkeypatch.setattr(reading, "MAX_PARTITION_PAGES", 20)
-    assert list(predict_on_cluster(model, [source, source], client)) == 2 * expected
+    assert list(package.predict_on_cluster(model, [source, source], client)) == 2 * expected
 
 
 def test_train_and_predict_commands(webclf, client, source, tmp_path):
@@ -47,7 +46,10 @@ def test_train_and_predict_commands(webclf, client, source, tmp_path):
 
 def test_a_search_and_a_sweep_run_on_workers(client, source):
     data = load_dataset(source)
-    X, estimator = data.patterns().train, package.DCDClassifier(random_state=0)
+    X, estimator = (
+        data.matrices(np.arange(len(data)), np.arange(0), Settings()).train,
+        package.DCDClassifier(random_state=0),
+    )
     here, there = (
         package.PathSearchCV(estimator, {"C": [0.1, 1]}, cv=3, client=chosen).fit(X, data.y)
         for chosen in (None, client)

@@ -5,26 +5,36 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix, vstack
 
-from webclf.cluster import boilerplate as templates
-from webclf.cluster import fitting, pages
-from webclf.cluster.pages import SpreadPages
-from webclf.cluster.training import TOL, train_on_cluster
+from webclf import train_on_cluster
+from webclf.cluster import backend, boilerplate, fitting, shards
+from webclf.cluster.backend import TOL, DaskBackend
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
+from webclf.training.splits import Fold, make_splits
+from webclf.training.trainer import train
 
 ONE_FIT = Settings(C=0.1, folds=0)
 
 
+def everything(data):
+    return Fold(np.arange(len(data)), np.arange(0))
+
+
+def matrix(data):
+    return data.matrices(*everything(data), Settings()).train
+
+
 @pytest.mark.parametrize("keep_templates", [False, True])
-def test_patterns_equal_those_of_one_machine(client, source, monkeypatch, keep_templates):
-    monkeypatch.setattr(templates, "PAGES_PER_GROUP", 50)
-    found = SpreadPages.read(client, source, FeatureOptions(), 7).patterns(None, keep_templates)
-    data = load_dataset(
-        source, Settings(features=FeatureOptions(drop_templates=not keep_templates))
-    )
-    weighting, expected, _ = data.patterns()
+def test_a_folds_matrix_equals_that_of_one_machine(client, source, monkeypatch, keep_templates):
+    monkeypatch.setattr(boilerplate, "PAGES_PER_GROUP", 50)
+    settings = Settings(features=FeatureOptions(drop_templates=not keep_templates))
+    data = load_dataset(source)
+    fold = make_splits(data).folds[0]
+    found = DaskBackend(client, *shards.read_shards(client, source, None, 7)).blocks(fold, settings)
+    fold = Fold(fold.train[np.argsort(data.rows[fold.train])], fold.test)  # The source's order.
+    weighting, expected, *_ = data.matrices(*fold, settings)
     blocks = client.gather(found.blocks)
     X = vstack(
         [
@@ -33,14 +43,14 @@ def test_patterns_equal_those_of_one_machine(client, source, monkeypatch, keep_t
         ]
     )
     assert found.weighting.result().names() == weighting.names()
-    assert ("text:branda" in weighting.names()) == keep_templates
+    assert any(name.startswith("text:brand") for name in weighting.names()) == keep_templates
     assert (expected != X).nnz == 0
-    assert np.concatenate([block.y for block in blocks]).tolist() == data.y.tolist()
+    assert np.concatenate([block.y for block in blocks]).tolist() == data.y[fold.train].tolist()
 
 
 def objective(model, data, settings):
     """Return P, computed from the saved weights alone."""
-    X = data.patterns().train.astype(float)
+    X = matrix(data).astype(float)
     W, b = model.svm.weights.astype(float), model.svm.intercept
     signs = np.where(data.y[:, None] == np.arange(3), 1, -1)
     losses = np.maximum(0, 1 - signs * (X @ W + b)) ** (2 if settings.loss else 1)
@@ -58,7 +68,7 @@ def test_the_certificate_holds(client, source, monkeypatch, partitions, C, loss,
     settings = Settings(C=C, folds=0, loss=loss)
     model = train_on_cluster(source, client, settings, partitions).model
     data = load_dataset(source)
-    optimum = settings.estimator(data, C=C, tol=1e-7).fit(data.patterns().train, data.y).objective_
+    optimum = settings.estimator(data, C=C, tol=1e-7).fit(matrix(data), data.y).objective_
 
     found = objective(model, data, settings)
     assert found == pytest.approx(model.info["objective"], rel=1e-9)
@@ -66,15 +76,31 @@ def test_the_certificate_holds(client, source, monkeypatch, partitions, C, loss,
     assert model.info["converged"] == (model.info["duality_gap"] <= TOL) == (max_rounds > 8)
 
 
-def test_c_is_picked_on_unseen_sites(client, source):
-    training = train_on_cluster(source, client)
-    assert training.model.classes_.tolist() == ["News", "shop", "sport"]
-    assert training.measured.startswith("Measured on unseen sites")
-    assert 15 < training.scores.n <= 36
-    assert training.scores.values["accuracy"] > 0.8
-    assert training.model.inverse_temperature > 0
-    assert len(training.path) > 1
-    assert training.notes[1:] == ["Left out 1 page with no label.", "Left out 1 page with no text."]
+def test_a_cluster_trains_the_model_of_one_machine_on_the_same_folds(client, source):
+    grid = {"folds": 2, "C": 0.3}
+    there = train_on_cluster(source, client, Settings(**grid))
+    here = train(load_dataset(source), Settings(**grid))
+    assert there.model.classes_.tolist() == ["News", "shop", "sport"]
+    assert there.measured == here.measured and there.measured.startswith("Measured on unseen sites")
+    assert there.notes == here.notes and there.notes[1] == "Left out 1 page with no label."
+    assert there.tested.tolist() == here.tested.tolist()
+    assert there.held_out.values == pytest.approx(here.held_out.values, abs=0.15)
+    assert there.model.weighting.names() == here.model.weighting.names()
+    assert there.model.info["objective"] == pytest.approx(here.model.info["objective"], rel=TOL)
+    assert there.model.target.inverse_temperature == pytest.approx(
+        here.model.target.inverse_temperature, rel=0.1
+    )
+    assert np.array_equal(there.model.seen, here.model.seen)
+
+
+def test_folds_from_a_sample_still_hold_out_whole_sites(client, source, monkeypatch):
+    monkeypatch.setattr(shards, "MAX_SAMPLE", 60)
+    there = DaskBackend(client, *shards.read_shards(client, source, None, 3))
+    assert 55 < len(there.data) <= 60
+    fold, whole = make_splits(there.data).folds[0], load_dataset(source)
+    held = {there.data.sites[row] for row in fold.test}
+    expected = [site not in held for site in whole.sites]
+    assert there.blocks(fold, Settings()).sizes.tolist() == np.bincount(whole.y[expected]).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +109,7 @@ def undisturbed(client, source):
 
 
 @pytest.mark.parametrize(
-    ("owner", "step", "calls"), [(pages, "map_beside", 2), (fitting.Fitting, "_round", 5)]
+    ("owner", "step", "calls"), [(backend, "map_beside", 2), (fitting.Fitting, "_round", 5)]
 )
 def test_a_killed_worker_changes_nothing(
     client, source, undisturbed, monkeypatch, owner, step, calls
@@ -109,5 +135,5 @@ def test_what_a_cluster_cannot_train_is_refused(client, source, tmp_path):
     with pytest.raises(InputError, match="linear models on pages"):
         train_on_cluster(source, client, Settings(kernel="rbf"))
     (one_label := tmp_path / "a.jsonl").write_text('{"text": "red wine", "label": "shop"}')
-    with pytest.raises(InputError, match="found only 'shop'"):
+    with pytest.raises(InputError, match="has the label 'shop'"):
         train_on_cluster(one_label, client)

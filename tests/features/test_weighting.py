@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from webclf import DCDClassifier
+from webclf import DCDClassifier, Page
 from webclf.errors import InputError
 from webclf.features.boilerplate import large_sites
-from webclf.features.counts import count_terms
+from webclf.features.corpus import read_corpus
 from webclf.features.frequencies import Frequencies
 from webclf.features.options import FIELDS, FeatureOptions
 from webclf.features.weighting import Weighting
@@ -37,10 +37,10 @@ def test_dropping_templates_carries_a_model_to_new_sites():
     new_pages, _, new_labels = crawl(1, n_sites=40, n_pages=3)
     accuracy = {}
     for drop in (True, False):
-        counts = count_terms(pages, FeatureOptions(drop_templates=drop))
-        weighting = Weighting.fit(counts, sites, labels)
-        model = DCDClassifier().fit(weighting.transform(counts), labels)
-        X = weighting.transform(count_terms(new_pages, weighting.options))
+        corpus = read_corpus(pages, FeatureOptions(drop_templates=drop))
+        weighting = Weighting.fit(corpus, sites, labels)
+        model = DCDClassifier().fit(weighting.transform(corpus), labels)
+        X = weighting.transform(read_corpus(new_pages, weighting.options))
         accuracy[drop] = model.score(X, new_labels)
     assert accuracy[True] > 0.95 and accuracy[False] < 0.85
 
@@ -48,18 +48,18 @@ def test_dropping_templates_carries_a_model_to_new_sites():
 def test_a_term_that_follows_the_label_within_a_site_is_not_template():
     pages = ["menu goal"] * 8 + ["menu soup"] * 2 + ["goal", "soup"]
     labels = ["sport"] * 8 + ["food"] * 2 + ["sport", "food"]
-    weighting = Weighting.fit(count_terms(pages, WORDS), ["a"] * 10 + ["b", "c"], labels)
+    weighting = Weighting.fit(read_corpus(pages, WORDS), ["a"] * 10 + ["b", "c"], labels)
     assert set(weighting.names()) == {"text:goal", "text:soup"}
 
 
 def test_templates_stay_when_nothing_else_is_left():
-    counts = count_terms(["goal"] * 5 + ["soup"] * 5, WORDS)
-    assert Weighting.fit(counts, list("aaaaabbbbb"), list("sssssfffff")).n_features == 2
+    corpus = read_corpus(["goal"] * 5 + ["soup"] * 5, WORDS)
+    assert Weighting.fit(corpus, list("aaaaabbbbb"), list("sssssfffff")).n_features == 2
 
 
 def test_importance_follows_its_formula():
-    counts = count_terms(["both goal"] * 2 + ["both soup"] * 2, WORDS)
-    weighting = Weighting.fit(counts, labels=list("ssff"))
+    corpus = read_corpus(["both goal"] * 2 + ["both soup"] * 2, WORDS)
+    weighting = Weighting.fit(corpus, labels=list("ssff"))
     importance = dict(zip(weighting.names(), weighting.importance, strict=True))
     p = np.array([2, 1]) / 3
     concentration = 1 + (p * np.log2(p)).sum()
@@ -68,20 +68,20 @@ def test_importance_follows_its_formula():
 
 
 def test_sites_behind_a_term():
-    counts = count_terms(["one two", "one", "two none", "none"], WORDS)
-    weighting = Weighting.fit(counts[[0, 1, 2]], ["a", "a", "b"])
+    corpus = read_corpus(["one two", "one", "two none", "none"], WORDS)
+    weighting = Weighting.fit(corpus[[0, 1, 2]], ["a", "a", "b"])
     assert dict(zip(weighting.names(), weighting.n_sites, strict=True)) == {
         "text:one": 1,
         "text:two": 2,
     }
-    assert not Weighting.fit(counts).n_sites.any()
+    assert not Weighting.fit(corpus).n_sites.any()
 
 
 def test_parts_add_up_to_the_whole():
     pages, sites, labels = crawl(2, n_pages=8)
-    whole = Weighting.fit(count_terms(pages), sites, labels)
+    whole = Weighting.fit(read_corpus(pages), sites, labels)
     parts = [
-        Frequencies.of(count_terms(pages[part]), sites[part], labels[part], large_sites(sites))
+        Frequencies.of(read_corpus(pages[part]), sites[part], labels[part], large_sites(sites))
         for part in (slice(0, None, 3), slice(1, None, 3), slice(0, 0), slice(2, None, 3))
     ]
     summed = Weighting.from_frequencies(sum(pickle.loads(pickle.dumps(parts[1:])), parts[0]))
@@ -90,19 +90,19 @@ def test_parts_add_up_to_the_whole():
 
 def test_a_fold_learns_nothing_from_other_rows():
     pages, sites, labels = crawl(3)
-    fold = Weighting.fit(count_terms(pages)[40:], sites[40:], labels[40:])
-    alone = Weighting.fit(count_terms(pages[40:]), sites[40:], labels[40:])
+    fold = Weighting.fit(read_corpus(pages)[40:], sites[40:], labels[40:])
+    alone = Weighting.fit(read_corpus(pages[40:]), sites[40:], labels[40:])
     np.testing.assert_equal(fold.to_state(), alone.to_state())
 
 
 def test_fingerprints_follow_the_visible_words():
     pages = ["<p>Red wine", "<div id=a>red  <b>w</b>ine.</div><script>1</script>", "wine red"]
-    same, copy, other = count_terms(pages).fingerprints
+    same, copy, other = read_corpus(pages).fingerprints
     assert same == copy != other
 
 
 def test_locate_gives_positions_in_characters():
-    weighting = Weighting.fit(count_terms(["red wine 京都"] * 2))
+    weighting = Weighting.fit(read_corpus(["red wine 京都"] * 2))
     text = "é " * 2000 + "RED wine, or 京都"
     found = {(text[a:b], *weighting.names([column])) for a, b, column in weighting.locate(text)}
     assert found == {
@@ -116,12 +116,12 @@ def test_locate_gives_positions_in_characters():
 def test_a_saved_state_keeps_its_own_recipes():
     pages, sites, labels = crawl(4)
     options = FeatureOptions(recipes=tuple(f._replace(max_words=105, weight=1) for f in FIELDS))
-    weighting = Weighting.fit(count_terms(pages, options), sites, labels)
+    weighting = Weighting.fit(read_corpus(pages, options), sites, labels)
     settings, arrays = weighting.to_state()
     loaded = Weighting.from_state(json.loads(json.dumps(settings)), arrays)
     assert loaded.options == options != replace(options, recipes=FIELDS)
-    X = loaded.transform(count_terms(pages, loaded.options))
-    assert (weighting.transform(count_terms(pages, options)) != X).nnz == 0
+    X = loaded.transform(read_corpus(pages, loaded.options))
+    assert (weighting.transform(read_corpus(pages, options)) != X).nnz == 0
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_saved_state_keeps_its_own_recipes():
     ],
 )
 def test_a_damaged_state_is_refused(damage):
-    state = Weighting.fit(count_terms(["red wine"] * 2)).to_state()
+    state = Weighting.fit(read_corpus(["red wine"] * 2)).to_state()
     damage(*state)
     with pytest.raises(InputError):
         Weighting.from_state(*state)
@@ -149,3 +149,15 @@ def test_a_damaged_state_is_refused(damage):
 def test_weighting_does_not_import_scikit_learn():
     code = "import sys, webclf.features.weighting; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_corpus_grows_as_if_its_pages_had_been_read_together():
+    pages = [
+        Page(f"<p>red wine {n % 3}x {n}y".encode(), f"http://{n}.org/", id=n) for n in range(9)
+    ]
+    grown, whole = read_corpus(pages[:4]) + read_corpus(pages[4:]), read_corpus(pages)
+    assert [page.id for page in grown.pages] == list(range(9))
+    assert grown.sites.tolist() == [f"{n}.org" for n in range(9)]
+    first, second = Weighting.fit(grown), Weighting.fit(whole)
+    assert first.names() == second.names() and "text:2x" in first.names()
+    assert (first.transform(grown) != second.transform(whole)).nnz == 0

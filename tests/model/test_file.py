@@ -15,7 +15,7 @@ from webclf import load
 from webclf.errors import InputError
 from webclf.model import archive
 from webclf.model.explanation import top_terms
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
 from webclf.training.trainer import train
 

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from webclf.model.calibration import fit_inverse_temperature, probabilities
-from webclf.model.scores import UNUSABLE, score
+from webclf.model.scores import UNUSABLE, score_labels, score_numbers
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -12,7 +12,7 @@ def test_label_scores_match_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     y = rng.choice(4, 500, p=[0.6, 0.2, 0.15, 0.05])
     predicted = np.where(rng.random(500) < 0.7, y, rng.choice(5, 500))
-    scores = score(y, predicted, list("abcdef"), rng.choice(30, 500))
+    scores = score_labels(y, predicted, list("abcdef"), rng.choice(30, 500))
     assert scores.values == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, predicted),
@@ -32,7 +32,7 @@ def test_number_scores_match_scikit_learn_far_from_the_origin():
     rng = np.random.default_rng(0)
     y = 1e9 + rng.normal(size=400)
     predicted = y + rng.normal(size=400) / 2
-    scores = score(y, predicted, None)
+    scores = score_numbers(y, predicted)
     assert scores.values == pytest.approx(
         {
             "mae": metrics.mean_absolute_error(y, predicted),
@@ -45,7 +45,7 @@ def test_number_scores_match_scikit_learn_far_from_the_origin():
 
 
 def test_an_unusable_page_is_an_error():
-    scores = score(np.array([0, 0, 1, 1]), np.array([0, UNUSABLE, 1, 1]), ["a", "b"])
+    scores = score_labels(np.array([0, 0, 1, 1]), np.array([0, UNUSABLE, 1, 1]), ["a", "b"])
     assert scores.values == pytest.approx({"accuracy": 0.75, "macro_f1": (2 / 3 + 1) / 2})
     assert [row["unusable"] for row in scores.per_class] == [1, 0]
 
@@ -53,7 +53,7 @@ def test_an_unusable_page_is_an_error():
 @pytest.mark.parametrize("right", [0, 80, 100])
 def test_independent_rows_get_about_wilsons_interval(right):
     y = np.arange(100) % 2
-    scores = score(y, np.where(np.arange(100) < right, y, 1 - y), ["a", "b"])
+    scores = score_labels(y, np.where(np.arange(100) < right, y, 1 - y), ["a", "b"])
     expected = binomtest(right, 100).proportion_ci(method="wilson")
     assert scores.intervals["accuracy"] == pytest.approx(expected, abs=0.003)
 
@@ -65,13 +65,15 @@ def test_the_interval_covers_the_truth_when_sites_are_right_or_wrong_together():
     for _ in range(100):
         right = rng.random(600) < rng.beta(3, 1, 15)[sites]
         for name, units in (("by site", sites), ("by page", None)):
-            low, high = score(y, np.where(right, y, 1 - y), "ab", units).intervals["accuracy"]
+            low, high = score_labels(y, np.where(right, y, 1 - y), "ab", units).intervals[
+                "accuracy"
+            ]
             covered[name] += low <= 0.75 <= high
     assert covered["by site"] >= 90
     assert covered["by page"] < 70
 
 
-def test_calibration_finds_the_sharpness_that_made_the_data():
+def test_calibration_finds_the_temperature_that_made_the_data():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(5000, 4))
     truth = (3 * values + rng.gumbel(size=values.shape)).argmax(axis=1)

@@ -6,7 +6,7 @@ import pytest
 
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
 
@@ -120,7 +120,9 @@ def test_a_label_with_two_sites_always_has_one_to_learn_from(make_pages):
 def test_a_fold_learns_no_term_from_the_pages_that_it_holds_out(make_pages):
     data = load_dataset(make_pages(), Settings(features=FeatureOptions(drop_templates=False)))
     for fold in make_splits(data).folds:
-        brands = {name for name in data.patterns(*fold).encoder.names() if "brand" in name}
+        brands = {
+            name for name in data.matrices(*fold, Settings()).transformer.names() if "brand" in name
+        }
         words = {word for name in brands for word in name.split(":")[1].split() if "brand" in word}
         assert len(words) == len(sides(data, fold, data.sites)[0]) < 12
 

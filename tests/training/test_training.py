@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from webclf import DCDClassifier, Page, PageClassifier, PageVectorizer, load
 from webclf.errors import InputError
-from webclf.training.dataset import load_dataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
 from webclf.training.trainer import train
@@ -53,10 +53,10 @@ def test_the_warm_path_gives_the_answers_of_cold_fits(make_pages):
     training = train(data, grid=[0.3, 1, 3])
     cold = np.empty(len(data), int)
     for fold in make_splits(data).folds:
-        _, X, held_out = data.patterns(*fold)
+        _, X, held_out, _ = data.matrices(*fold, Settings())
         estimator = DCDClassifier(C=training.C, **Settings().parameters(data))
         cold[fold.test] = estimator.fit(X, data.y[fold.train]).predict(held_out)
-    assert np.mean(cold[training.held_out.rows] == training.held_out.predicted) > 0.97
+    assert np.mean(cold[training.tested] == data.target.decide(training.held_out)) > 0.97
 
 
 @pytest.mark.parametrize("solver", ["smo", "dcd", "pegasos"])

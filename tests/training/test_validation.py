@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 from webclf.model.decision import DecisionFunction, for_each_class
-from webclf.training.dataset import load_dataset
+from webclf.model.targets import Decisions, OneLabel
+from webclf.training.loading import load_dataset
 from webclf.training.trainer import train
 from webclf.training.validation import score_with_offsets
 
 
 def trial_of(values, y):
     rows = np.arange(len(y))
-    return score_with_offsets(values, rows >= 0, y, np.array(list("abc")), rows, rows % 5)
+    return score_with_offsets(
+        OneLabel(np.array(list("abc"))), Decisions(values, rows >= 0), y, rows, rows % 5
+    )
 
 
 def test_offsets_undo_a_bias_towards_one_class():
@@ -30,15 +33,17 @@ def test_no_fold_is_shifted_by_its_own_labels():
     values = np.eye(3)[y] + [1.0, 0, 0] + rng.normal(size=(500, 3)) / 2
     relabelled = np.where(np.arange(500) % 5, y, 2)
     first, second = trial_of(values, y), trial_of(values, relabelled)
-    assert (first.values[::5] == second.values[::5]).all()
-    assert (first.values[::5] != values[::5]).all() and (first.offsets != second.offsets).all()
+    assert (first.decisions.values[::5] == second.decisions.values[::5]).all()
+    assert (first.decisions.values[::5] != values[::5]).all() and (
+        first.offsets != second.offsets
+    ).all()
 
 
 @pytest.mark.parametrize("offsets", [[0.5, -0.2], [0.5, -0.2, 0.1]])
-def test_a_machine_takes_on_the_differences_between_offsets(offsets):
+def test_a_decision_function_takes_on_the_differences_between_offsets(offsets):
     n_outputs = 1 if len(offsets) == 2 else 3
     svm = DecisionFunction(np.zeros((1, n_outputs)), np.zeros(n_outputs)).shifted(np.array(offsets))
-    (values,) = for_each_class(svm.values(np.ones((1, 1))))
+    (values,) = for_each_class(svm.values(np.ones((1, 1))), len(offsets))
     assert np.diff(values) == pytest.approx(np.diff(offsets))
 
 

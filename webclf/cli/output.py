@@ -105,7 +105,7 @@ def print_training(training: "Training") -> None:
     for text in training.notes:
         note(text)
     model = training.model
-    rows = f"{model.info['rows']:,} {'pages' if model.kind == 'pages' else 'rows'}"
+    rows = f"{model.info['rows']:,} {training.data.defaults.noun}s"
     labels = "" if model.classes_ is None else f" with {len(model.classes_)} labels"
     tried = ", ".join(f"{C:g}" for C in training.path)
     picked = f" (the best of {tried})" if len(training.path) > 1 else ""

@@ -118,13 +118,13 @@ def _table_rows(
     from webclf.sources.tables import read_table
     from webclf.training.evaluation import check_fits
 
-    regress = model.classes_ is None
+    regress = model.target.task == "regress"
 
     def rows() -> Iterator[Sequence[Any]]:
         for path in inputs:
             check_fits(model, path, target)
             table = read_table(path, target, regress=regress, columns=model.columns)
-            decisions = model.decision_values(table.X, jobs)
+            decisions = model.decide(table.X, jobs)
             found = decisions.values.tolist() if regress else answers(model, decisions, threshold)
             yield from ((path, number, *answer) for number, answer in enumerate(found, 1))
 

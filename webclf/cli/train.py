@@ -41,7 +41,7 @@ def command(
 
     Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
     """
-    from webclf.training.dataset import load_dataset
+    from webclf.training.loading import load_dataset
     from webclf.training.trainer import train
 
     check_output(output, source)
@@ -63,7 +63,7 @@ def command(
     if cluster is None:
         training = train(load_dataset(source, settings, target), settings)
     else:
-        from webclf.cluster.training import train_on_cluster
+        from webclf.cluster.backend import train_on_cluster
 
         with connected(cluster) as client:
             training = train_on_cluster(source, client, settings)

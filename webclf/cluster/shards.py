@@ -1,113 +1,110 @@
-"""A partition's counted pages, which stay on a worker, and the census that the client gets."""
+"""Labelled pages that stay on the workers, and the sample of them that the client gets."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.features.counts import Counts, count_terms
+from webclf.cluster.reading import add_up, count_worker_threads, map_beside, partitions_for
+from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
 from webclf.labels import Labels
 from webclf.model.fitted import Hashes, hash_sites
-from webclf.page import Page
-from webclf.sites import site_of
-from webclf.sources.pages import as_entries
+from webclf.progress import track
+from webclf.remote import in_order, spread, submit_near
+from webclf.sheets import FilePath
+from webclf.sources.pages import as_entries, tidy_labels
 from webclf.sources.partitions import Partition
-from webclf.sources.skips import Skip, SkipLog
+from webclf.training.census import Census
+from webclf.training.dataset import PageDataset, Rows
+from webclf.training.loading import page_dataset, reasons_to_leave_out
 
-# Sites are hashed into this many units, so that the census does not grow with them.
-N_UNITS = 1024
-
-
-@dataclass
-class Census:
-    """By label as each partition spells it, in the order in which the labels came."""
-
-    spellings: Counter[str] = field(default_factory=Counter)
-    by_unit: dict[str, NDArray[np.intp]] = field(default_factory=dict)
-    """The usable pages in each unit."""
-    sites: dict[str, set[str]] = field(default_factory=dict)
-    """Up to two of the label's sites."""
-    n_unlabelled: int = 0
-    n_unusable: int = 0
-    n_without_site: int = 0
-    skipped: SkipLog = field(default_factory=SkipLog)
-
-    def update(self, other: "Census") -> None:
-        self.spellings.update(other.spellings)
-        for label, pages in other.by_unit.items():
-            self.by_unit[label] = self.by_unit.get(label, 0) + pages
-            self.sites[label] = set(sorted(self.sites.get(label, set()) | other.sites[label])[:2])
-        self.n_unlabelled += other.n_unlabelled
-        self.n_unusable += other.n_unusable
-        self.n_without_site += other.n_without_site
-        self.skipped.update(other.skipped)
+MAX_SAMPLE = 100_000
+"""Folds are drawn from this many pages at most, so that the client's memory does not grow."""
 
 
 @dataclass(frozen=True)
 class Shard:
-    """The labelled, usable pages of one partition."""
+    """The labelled pages of one partition."""
 
-    counts: Counts
-    labels: NDArray[np.object_]
-    sites: NDArray[np.object_]
-    units: NDArray[np.intp]
+    corpus: Corpus
     census: Census
+    spellings: Counter[str]
+    labels: NDArray[np.object_]
+    """Once all partitions have been read: in their one spelling, and "" for a page left out."""
 
-    def codes(self, code_of: dict[str, int]) -> NDArray[np.intp]:
-        return np.array([code_of[label] for label in self.labels], np.intp)
-
-    def __sizeof__(self) -> int:  # Dask decides by this what to move, and what to spill to disk.
-        vocabulary = sum(array.nbytes for array in self.counts.vocabulary)
-        return 5 * len(self.counts.terms) + vocabulary + 200 * len(self.labels)
-
-
-def count_partition(part: Partition, options: FeatureOptions) -> Shard:
-    census, tidier = Census(), Labels()
-    all_labels, all_sites = [], []
-
-    def labelled() -> Iterator[Page]:
-        for entry in as_entries(part()):
-            label = tidier.tidy(entry.label)
-            if isinstance(entry, Skip):
-                census.skipped(entry)
-            elif not label:
-                census.n_unlabelled += 1
-            else:
-                all_labels.append(label)
-                all_sites.append(site_of(entry))
-                yield entry
-
-    counts = count_terms(labelled(), options, n_jobs=1)
-    labels, sites = (np.array(each, object)[counts.usable] for each in (all_labels, all_sites))
-    counts = counts[counts.usable]
-    hashes = hash_sites(sites)
-    units = (np.where(hashes, hashes, counts.fingerprints) % N_UNITS).astype(np.intp)
-    census.spellings = tidier.counts
-    census.n_unusable = len(all_labels) - len(labels)
-    census.n_without_site = int((hashes == 0).sum())
-    for label in set(labels):
-        census.by_unit[label] = np.bincount(units[labels == label], minlength=N_UNITS)
-        census.sites[label] = set(sorted(set(sites[labels == label]) - {None})[:2])
-    return Shard(counts, labels, sites, units, census)
+    def __sizeof__(self) -> int:
+        return self.corpus.__sizeof__()
 
 
-MAX_SEEN = 10**6
+class Sample(NamedTuple):
+    """The pages whose keys are smallest, in the source's order and without their terms."""
 
-
-class Seen(NamedTuple):
-    """What a model remembers of its pages and sites, so that `evaluate` can find overlap."""
-
-    pages: Hashes
-    sites: Hashes
+    corpus: Corpus
+    keys: Hashes
+    places: Rows
+    """For each page, the number of its shard and its row there."""
 
     @classmethod
-    def of(cls, shard: Shard) -> "Seen":
-        sites = hash_sites(set(shard.sites) - {None})
-        return cls(np.unique(shard.counts.fingerprints)[:MAX_SEEN], np.sort(sites)[:MAX_SEEN])
+    def of(cls, shard: Shard, number: int) -> "Sample":
+        corpus = shard.corpus.without_terms()
+        keys = corpus.fingerprints ^ hash_sites(page.name for page in corpus.pages)
+        return cls(corpus, keys, np.column_stack([[number] * len(keys), range(len(keys))]))
 
-    def merge(self, other: "Seen") -> "Seen":
-        return Seen(*(np.union1d(a, b)[:MAX_SEEN] for a, b in zip(self, other, strict=True)))
+    def merge(self, other: "Sample", size: int) -> "Sample":
+        keys = np.concatenate([self.keys, other.keys])
+        kept = np.sort(np.argsort(keys, kind="stable")[:size])
+        places = np.concatenate([self.places, other.places]).astype(np.intp)
+        return Sample((self.corpus + other.corpus)[kept], keys[kept], places[kept])
+
+
+def read_shards(
+    client: Any, source: FilePath, options: FeatureOptions | None, n_parts: int | None
+) -> tuple[list[Any], PageDataset, Rows]:
+    """Parse each partition on a worker.
+
+    Return the futures of the shards, a dataset of the sample, and the `places` of its rows.
+    """
+    n_threads = count_worker_threads(client)
+    parts = partitions_for(client, source, n_parts or n_threads)
+    shards, labels = [], Labels()
+
+    def submit(shard: Any) -> Any:
+        shards.append(shard)
+        return submit_near(client, None, "spellings", operator.attrgetter("spellings"), shard)
+
+    spelling: dict[str, Any] = {}
+    reading = map(submit, spread(client, "read", _read, parts, options))
+    for found in track(in_order(reading, ahead=3 * n_threads), "Reading partitions"):
+        spelling |= {typed: labels.tidy(typed, uses) for typed, uses in found.items()}
+    labels.warn_of_typos()
+    if not shards:
+        Census().target()
+
+    samples = [submit_near(client, None, "sample", Sample.of, s, n) for n, s in enumerate(shards)]
+    sample = add_up(client, partial(Sample.merge, size=MAX_SAMPLE), samples).result()
+    shards = map_beside(client, "select", _select, shards, spelling)
+    censuses = map_beside(client, "census", operator.attrgetter("census"), shards)
+    census = add_up(client, operator.add, censuses).result()
+    data = page_dataset(sample.corpus, _respelt(sample.corpus, spelling), census, options)
+    return shards, data, sample.places[data.rows]
+
+
+def _read(part: Partition, options: FeatureOptions | None) -> Shard:
+    census, labels = Census(), Labels()
+    corpus = read_corpus(census.labelled(as_entries(tidy_labels(part(), labels))), options, 1)
+    return Shard(corpus, census, labels.counts, np.empty(0, object))
+
+
+def _respelt(corpus: Corpus, spelling: dict[str, Any]) -> NDArray[np.object_]:
+    return np.array([spelling[page.label] for page in corpus.pages], object)
+
+
+def _select(shard: Shard, spelling: dict[str, Any]) -> Shard:
+    labels, reasons = _respelt(shard.corpus, spelling), reasons_to_leave_out(shard.corpus)
+    census = shard.census + Census.of(shard.corpus.names, labels.tolist(), reasons)
+    return replace(shard, census=census, labels=np.where(reasons == "", labels, ""))

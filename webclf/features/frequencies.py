@@ -1,18 +1,18 @@
 """All that weighting needs to know about the training pages, in a form that adds up."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
 from webclf.errors import InputError
-from webclf.features.boilerplate import Cell, large_sites
+from webclf.features.boilerplate import Cell, CellCounts, large_sites, number_cells
 from webclf.features.compiled import Integers
-from webclf.features.counts import Counts
+from webclf.features.corpus import Corpus, merge_vocabularies
 from webclf.features.options import FeatureOptions
 from webclf.features.text.vocabulary import Vocabulary
 from webclf.jit import loop
@@ -24,11 +24,7 @@ NO_SITE, MANY_SITES = 0, 1
 class Frequencies:
     options: FeatureOptions
     vocabulary: Vocabulary
-    cells: list[Cell]
-    sizes: Integers
-    """For each cell, its pages."""
-    document_counts: csr_matrix
-    """For each cell and term, the cell's pages that hold the term."""
+    by_cell: CellCounts
     pages: NDArray[np.int32]
     """For each term, all the pages that hold it."""
     site: NDArray[np.uint32]
@@ -37,7 +33,7 @@ class Frequencies:
     @classmethod
     def of(
         cls,
-        counts: Counts,
+        corpus: Corpus,
         sites: Sequence[str | None] | None = None,
         labels: Sequence[Any] | None = None,
         large: Collection[str] | None = None,
@@ -46,19 +42,19 @@ class Frequencies:
 
         Where these pages are one part of many, `large` is `large_sites` of the whole.
         """
-        rows = np.flatnonzero(counts.usable)
-        sites, labels = _pick(sites, rows, len(counts)), _pick(labels, rows, len(counts))
+        rows = np.flatnonzero(corpus.usable)
+        sites, labels = _pick(sites, rows, len(corpus)), _pick(labels, rows, len(corpus))
         large = large_sites(sites) if large is None else large
-        cells, cell_of = _number(
+        cells, cell_of = number_cells(
             Cell(site if site in large else None, label)
             for site, label in zip(sites, labels, strict=True)
         )
         hashes = [crc32(ascii(str(site)).encode()) | 2 if site else NO_SITE for site in sites]
         order = np.argsort(cell_of, kind="stable")
-        kept = counts[rows[order]]
+        kept = corpus[rows[order]]
         sizes = np.bincount(cell_of)
 
-        n_terms = len(counts.vocabulary.keys)
+        n_terms = len(corpus.vocabulary.keys)
         pages, site = np.zeros(n_terms, np.int32), np.zeros(n_terms, np.uint32)
         # Room for the worst case, which takes no memory until it is written.
         room = min((kept.ends - kept.starts).sum(), len(cells) * n_terms) + 1
@@ -69,33 +65,21 @@ class Frequencies:
             np.zeros_like(pages), pages, site, data, indices, indptr,
         )  # fmt: skip
         document_counts = csr_matrix((data, indices, indptr), shape=(len(cells), n_terms))
-        return cls(counts.options, counts.vocabulary, cells, sizes, document_counts, pages, site)
+        by_cell = CellCounts(cells, sizes, document_counts)
+        return cls(corpus.options, corpus.vocabulary, by_cell, pages, site)
 
     def __add__(self, other: "Frequencies") -> "Frequencies":
-        both = self.vocabulary.followed_by(other.vocabulary)
-        _, first, merged = np.unique(both.keys, return_index=True, return_inverse=True)
-        ours, theirs = np.split(merged.astype(np.int32), [len(self.pages)])
-        pages, site = np.zeros(len(first), np.int32), np.zeros(len(first), np.uint32)
+        vocabulary, ours, theirs = merge_vocabularies(self.vocabulary, other.vocabulary)
+        n_terms = len(vocabulary.keys)
+        pages, site = np.zeros(n_terms, np.int32), np.zeros(n_terms, np.uint32)
         pages[ours], site[ours] = self.pages, self.site
         pages[theirs] += other.pages
         known = site[theirs]
         agree = (known == other.site) | (known == NO_SITE) | (other.site == NO_SITE)
         site[theirs] = np.where(agree, known | other.site, MANY_SITES)
 
-        cells, cell_of = _number(self.cells + other.cells)
-        n_rows = len(cell_of)
-        adder = csr_matrix(
-            (np.ones(n_rows, np.int32), (cell_of, np.arange(n_rows))), shape=(len(cells), n_rows)
-        )
-        renumbered = [
-            csr_matrix((part.data, terms[part.indices], part.indptr), (part.shape[0], len(first)))
-            for part, terms in ((self.document_counts, ours), (other.document_counts, theirs))
-        ]
-        sizes = adder @ np.concatenate([self.sizes, other.sizes])
-        document_counts = adder @ vstack(renumbered, format="csr")
-        return Frequencies(
-            self.options, both.take(first), cells, sizes, document_counts, pages, site
-        )
+        parts = [self.by_cell.renumbered(ours, n_terms), other.by_cell.renumbered(theirs, n_terms)]
+        return Frequencies(self.options, vocabulary, CellCounts.total(parts), pages, site)
 
 
 def _pick(values: Sequence[Any] | None, rows: Integers, n_pages: int) -> list[Any]:
@@ -103,13 +87,6 @@ def _pick(values: Sequence[Any] | None, rows: Integers, n_pages: int) -> list[An
     if len(listed) != n_pages:
         raise InputError(f"Got {n_pages} pages, but {len(listed)} labels or sites.")
     return [listed[row] for row in rows.tolist()]
-
-
-def _number(cells: Iterable[Cell]) -> tuple[list[Cell], Integers]:
-    """Return the distinct cells, and the position among them of each one given."""
-    numbers: dict[Cell, int] = {}
-    positions = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int64)
-    return list(numbers), positions
 
 
 @loop

@@ -20,20 +20,24 @@ _PRIOR_PAGES = 4
 _IDF_POWER, _CONCENTRATION_POWER = 0.5, 0.4
 
 
+class NoSharedTerms(InputError):
+    """The pages are too few, or too unlike, to give a vocabulary."""
+
+
 def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) -> Integers:
     """Return the terms to keep, in the order of their keys."""
     options = seen.options
     terms = np.flatnonzero(seen.pages >= options.min_df)
     if not len(terms):
-        raise InputError(
-            f"No term is on {options.min_df} or more of the {seen.sizes.sum()} usable pages. "
-            "Add pages that have text."
+        raise NoSharedTerms(
+            f"No term is on {options.min_df} or more of the {seen.by_cell.sizes.sum()} usable "
+            "pages. Add pages that have text."
         )
     terms = terms[np.argsort(seen.vocabulary.keys[terms])]
     if options.drop_templates:
         pages = seen.pages[terms]
         if template_pages is None:
-            template_pages = count_template_pages(seen.cells, seen.sizes, seen.document_counts)
+            template_pages = count_template_pages(seen.by_cell)
         dropped = template_pages[terms] > _MAX_TEMPLATE_SHARE * pages
         fields = seen.vocabulary.keys[terms] >> FIELD_SHIFT
         first = fields == fields[0]
@@ -47,9 +51,9 @@ def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) ->
 
 def weigh_terms(seen: Frequencies, terms: Integers) -> NDArray[np.float32]:
     """Return idf = 1 + log((1 + n) / (1 + df)), or with labels idf^0.5 * concentration^0.4."""
-    idf = 1 + np.log((1 + seen.sizes.sum()) / (1 + seen.pages[terms]))
+    idf = 1 + np.log((1 + seen.by_cell.sizes.sum()) / (1 + seen.pages[terms]))
     rows_of = defaultdict(list)
-    for row, cell in enumerate(seen.cells):
+    for row, cell in enumerate(seen.by_cell.cells):
         if cell.label is not None:
             rows_of[cell.label].append(row)
     if len(rows_of) < 2:
@@ -65,11 +69,11 @@ def _concentration(
 
     p_k is proportional to the share of class k's pages that hold the term.
     """
-    document_counts = seen.document_counts[:, terms]
+    document_counts = seen.by_cell.document_counts[:, terms]
     total, weighted_logs = np.zeros((2, len(terms)))
     for rows in classes:
         pages = np.asarray(document_counts[rows].sum(axis=0)).ravel()
-        share = pages / seen.sizes[rows].sum() + _PRIOR_PAGES / seen.sizes.sum()
+        share = pages / seen.by_cell.sizes[rows].sum() + _PRIOR_PAGES / seen.by_cell.sizes.sum()
         total += share
         weighted_logs += share * np.log(share)
     entropy = np.log(total) - weighted_logs / total

@@ -1,6 +1,6 @@
 """The scikit-learn face of the features."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
-from webclf.features.counts import Counts, count_terms
-from webclf.features.html.decoding import as_pages
+from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting
 from webclf.page import Page
-from webclf.sites import site_of
 
 Pages = Iterable[Page | str | bytes]
 
@@ -81,30 +79,24 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return self
 
     def fit_transform(self, X: Pages, y: Any = None) -> csr_matrix:
-        counts = self._fit(X, y)
-        return self.weighting_.transform(counts, self.n_jobs)
+        corpus = self._fit(X, y)
+        return self.weighting_.transform(corpus, self.n_jobs)
 
     def transform(self, X: Pages) -> csr_matrix:
         check_is_fitted(self)
-        counts = count_terms(X, self.weighting_.options, self.n_jobs)
-        return self.weighting_.transform(counts, self.n_jobs)
+        corpus = read_corpus(X, self.weighting_.options, self.n_jobs)
+        return self.weighting_.transform(corpus, self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
         return np.array(self.weighting_.names(), dtype=object)
 
-    def _fit(self, pages: Pages, y: Any) -> Counts:
-        sites: list[str | None] = []
-
-        def noting_sites() -> Iterator[Page]:
-            for page in as_pages(pages):
-                sites.append(site_of(page))
-                yield page
-
-        counts = count_terms(noting_sites(), self.options(), self.n_jobs)
+    def _fit(self, pages: Pages, y: Any) -> Corpus:
+        corpus = read_corpus(pages, self.options(), self.n_jobs)
         is_class = y is not None and type_of_target(y) in ("binary", "multiclass")
-        self.weighting_ = Weighting.fit(counts, sites, np.ravel(y).tolist() if is_class else None)
-        return counts
+        labels = np.ravel(y).tolist() if is_class else None
+        self.weighting_ = Weighting.fit(corpus, corpus.sites.tolist(), labels)
+        return corpus
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

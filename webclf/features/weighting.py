@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from webclf.errors import InputError
 from webclf.features.compiled import Bytes, Integers
-from webclf.features.counts import Counts
+from webclf.features.corpus import Corpus
 from webclf.features.frequencies import MANY_SITES, NO_SITE, Frequencies
 from webclf.features.html import zones
 from webclf.features.html.scanner import Scanned
@@ -51,11 +51,11 @@ class Weighting:
     @classmethod
     def fit(
         cls,
-        counts: Counts,
+        corpus: Corpus,
         sites: Sequence[str | None] | None = None,
         labels: Sequence[Any] | None = None,
     ) -> "Weighting":
-        return cls.from_frequencies(Frequencies.of(counts, sites, labels))
+        return cls.from_frequencies(Frequencies.of(corpus, sites, labels))
 
     @classmethod
     def from_frequencies(
@@ -84,20 +84,20 @@ class Weighting:
         wordy = np.array([recipe.zones[0] <= zones.TITLE for recipe in recipes])
         return ends, weights, np.repeat(wordy if wordy.any() else ~wordy, np.diff(ends, prepend=0))
 
-    def transform(self, counts: Counts, n_jobs: int | None = None) -> csr_matrix:
+    def transform(self, corpus: Corpus, n_jobs: int | None = None) -> csr_matrix:
         """Return a row of length 1 for each page, or an empty row if it is unusable."""
-        columns = self._index.find(counts.vocabulary.keys)
-        ends = np.where(counts.usable, counts.ends, counts.starts)
+        columns = self._index.find(corpus.vocabulary.keys)
+        ends = np.where(corpus.usable, corpus.ends, corpus.starts)
         field_ends, weights, is_word = self._fields
         tf = _LOG_COUNTS if self.options.sublinear_tf else _COUNTS
-        tasks = [slice(row, row + _ROWS_PER_TASK) for row in range(0, len(counts), _ROWS_PER_TASK)]
+        tasks = [slice(row, row + _ROWS_PER_TASK) for row in range(0, len(corpus), _ROWS_PER_TASK)]
         n_threads = count_threads(n_jobs)
 
-        indptr = np.zeros(len(counts) + 1, np.int64)
+        indptr = np.zeros(len(corpus) + 1, np.int64)
 
         def measure(rows: slice) -> None:
             _measure(
-                counts.terms, counts.starts[rows], ends[rows], columns, is_word, indptr[1:][rows]
+                corpus.terms, corpus.starts[rows], ends[rows], columns, is_word, indptr[1:][rows]
             )
 
         map_threads(measure, tasks, n_threads)
@@ -106,12 +106,12 @@ class Weighting:
 
         def weigh(rows: slice) -> None:
             _weigh(
-                counts.terms, counts.counts, counts.starts[rows], columns, tf, self.importance,
+                corpus.terms, corpus.counts, corpus.starts[rows], columns, tf, self.importance,
                 field_ends, weights, indptr[rows.start :], indices, data,
             )  # fmt: skip
 
         map_threads(weigh, tasks, n_threads)
-        X = csr_matrix((data, indices, indptr), shape=(len(counts), self.n_features))
+        X = csr_matrix((data, indices, indptr), shape=(len(corpus), self.n_features))
         X.has_canonical_format = True
         return X
 
@@ -178,6 +178,11 @@ class Weighting:
         ):
             raise InputError("The features' arrays are damaged: they do not agree with each other.")
         return cls(options, Vocabulary(keys, spelling, bounds), importance, n_sites)
+
+
+def has_terms(X: csr_matrix) -> NDArray[np.bool_]:
+    """Tell which rows are usable. A page with no text, or no known word, gives an empty row."""
+    return np.diff(X.indptr) > 0
 
 
 @loop

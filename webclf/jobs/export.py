@@ -12,7 +12,6 @@ from webclf.files import replacing
 from webclf.page import Page
 from webclf.progress import progress
 from webclf.sheets import FilePath, suffix_of, write_sheet
-from webclf.sites import site_of
 from webclf.sources.warc import write_warc
 from webclf.store.database import Store
 from webclf.store.records import Record
@@ -86,20 +85,12 @@ def _json_line(page: Page) -> str:
 
 def _write_patterns(text: TextIO, pages: Iterable[Page]) -> list[str]:
     """Write TF-IDF rows, with classes numbered from 0 in name order, and return the classes."""
-    from webclf.features.counts import count_terms
+    from webclf.features.corpus import read_corpus
     from webclf.features.weighting import Weighting
 
-    labels: list[Any] = []
-    sites = []
-
-    def noted() -> Iterator[Page]:
-        for page in pages:
-            labels.append(page.label)
-            sites.append(site_of(page))
-            yield page
-
-    counts = count_terms(noted())
-    X = Weighting.fit(counts, sites, labels).transform(counts)
+    corpus = read_corpus(pages)
+    labels = [page.label for page in corpus.pages]
+    X = Weighting.fit(corpus, corpus.sites.tolist(), labels).transform(corpus)
     codes = {label: code for code, label in enumerate(sorted(set(labels)))}
     for label, start, stop in zip(labels, X.indptr, X.indptr[1:], strict=False):
         pairs: list[Any] = [None] * (2 * (stop - start))

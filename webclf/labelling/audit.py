@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from webclf.errors import InputError
 from webclf.labelling.sheets import Suspect, page_by_id
 from webclf.model.fitted import PageModel
-from webclf.model.scores import Scores, score
+from webclf.model.scores import Scores
+from webclf.model.targets import OneLabel
 from webclf.store.database import Store
-from webclf.training.dataset import load_pages
-from webclf.training.evaluation import encode, evaluate_pages
+from webclf.training.evaluation import evaluate_pages
+from webclf.training.loading import load_pages
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
 from webclf.training.trainer import train
@@ -20,21 +23,17 @@ def find_suspects(store: Store, limit: int, settings: Settings) -> list[Suspect]
 
     A label that a person has already set is not questioned again, unless it is in a conflict.
     """
-    entries = {entry.url or str(entry.id): entry for entry in store.entries()}
-    pages = (
-        replace(record.page, origin=str(record.page.id)) for record in store.records(labelled=True)
-    )
-    data = load_pages(pages, settings)
-    found = {}
+    data = load_pages(store.pages(labelled=True), settings)
+    pages, found = data.corpus.pages, {}
     for number, rows in enumerate(data.conflicts(), 1):
-        for entry in (entries[data.names[row]] for row in rows):
-            found[entry.id] = Suspect(entry.id, entry.label or "", "", f"conflict {number}")
+        for page in pages[rows]:
+            found[page.id] = Suspect(page.id, page.label, "", f"conflict {number}")
+    settled = {entry.id for entry in store.entries() if entry.label_source == "manual"}
     splits = make_splits(data, settings.folds, settings.seed, test_all=True)
     for mistake in train(data, settings, splits=splits).mistakes():
-        entry = entries[mistake.name]
-        if entry.label_source != "manual":
+        if (page_id := pages[mistake.row].id) not in settled:
             why = f"{mistake.confidence:.0%} confidence"
-            found.setdefault(entry.id, Suspect(entry.id, mistake.label, mistake.predicted, why))
+            found.setdefault(page_id, Suspect(page_id, mistake.label, mistake.predicted, why))
     return list(found.values())[:limit]
 
 
@@ -59,8 +58,8 @@ def score_audit(
         raise InputError("None of these pages has a stored label. To audit a model, add --model.")
     if all(entry.label_source == "manual" and entry.label == truth[entry.id] for entry in audited):
         raise InputError("This sheet has been read into the store, so it can only agree with it.")
-    stored, classes = encode([entry.label or "" for entry in audited], [])
-    y, classes = encode([truth[entry.id] for entry in audited], classes)
+    stored, target = OneLabel(np.array([])).encode(entry.label for entry in audited)
+    y, target = target.encode(truth[entry.id] for entry in audited)
     left = len(truth) - len(audited)
     notes = [f"Left out {counted(left, 'page')} with no stored label."] if left else []
-    return score(y, stored, classes), notes
+    return target.score(y, stored), notes

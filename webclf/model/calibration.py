@@ -27,8 +27,8 @@ def fit_inverse_temperature(values: Floats, right: NDArray[np.bool_]) -> float:
     n_right, n_wrong = right.sum(), (~right).sum()
     target = np.where(right, (n_right + 1) / (n_right + 2), 1 / (n_wrong + 2))
 
-    def log_loss(log_sharpness: float) -> float:
-        top = probabilities(values, np.exp(log_sharpness)).max(axis=1).clip(max=1 - 1e-12)
+    def log_loss(logarithm: float) -> float:
+        top = probabilities(values, np.exp(logarithm)).max(axis=1).clip(max=1 - 1e-12)
         return -float(target @ np.log(top) + (1 - target) @ np.log1p(-top))
 
     return float(np.exp(minimize_scalar(log_loss, bounds=(-4, 8), options={"xatol": 1e-3}).x))

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
 
 if TYPE_CHECKING:
     from webclf.solvers.kernels import Kernel
+
+CSR_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,25 @@ class DecisionFunction:
         return len(self.weights) if self.kernel is None else self.support_vectors.shape[1]
 
     def shifted(self, offsets: NDArray[np.float64] | None) -> "DecisionFunction":
-        """Return a machine whose classes' values differ by these offsets more."""
+        """Return the function with an offset added to each class's value."""
         if offsets is None:
             return self
         shift = np.diff(offsets) / 2 if len(self.intercept) == 1 else offsets
         return replace(self, intercept=self.intercept + shift)
+
+    def to_state(self) -> tuple[dict[str, Any] | None, dict[str, NDArray[Any]]]:
+        """Return the kernel as JSON can hold it, and the arrays."""
+        arrays = {"weights": self.weights, "intercept": self.intercept}
+        if self.kernel is None:
+            return None, arrays
+        vectors = self.support_vectors
+        if sparse.issparse(vectors):
+            arrays |= {f"support/{part}": getattr(vectors, part) for part in CSR_PARTS}
+        else:
+            arrays["support"] = vectors
+        name, gamma, degree, coef0 = self.kernel
+        numbers = {"gamma": float(gamma), "degree": int(degree), "coef0": float(coef0)}
+        return {"name": name, **numbers}, arrays
 
     def values(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
         """Return a row of decision values for each row of X."""
@@ -50,6 +67,6 @@ class DecisionFunction:
         )
 
 
-def for_each_class(values: NDArray[Any]) -> NDArray[Any]:
-    """Two classes share one column, which speaks for the second. Give each its own."""
-    return np.hstack([-values, values]) if values.shape[1] == 1 else values
+def for_each_class(outputs: NDArray[Any], n_classes: int) -> NDArray[Any]:
+    """Give each class a column. Two share one problem, whose output speaks for the second."""
+    return np.hstack([-outputs, outputs]) if outputs.shape[1] < n_classes else outputs

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
-from webclf.model.decision import for_each_class
 from webclf.model.fitted import Model, PageModel, TableModel
 from webclf.model.prediction import Answer, answers
+from webclf.model.targets import Number, ranked
 from webclf.page import Page
 
 
@@ -40,29 +40,30 @@ def top_terms(model: Model, limit: int = 10) -> dict[str, list[Term]]:
     """Return each label's heaviest terms or columns. A kernel model has none."""
     if model.svm.kernel is not None:
         return {}
-    weights = model.svm.weights
-    if model.classes_ is None:
-        strongest = _largest(np.abs(weights[:, 0]), limit)
-        return {"prediction": _terms(model, strongest, weights[strongest, 0])}
     found = {}
-    for label, column in zip(model.classes_, for_each_class(weights).T, strict=True):
-        strongest = _largest(column, limit)
-        found[str(label)] = _terms(model, strongest, column[strongest])
+    for name, weights in zip(
+        model.target.names, model.target.columns(model.svm.weights).T, strict=True
+    ):
+        # A label is shown what speaks for it, and a number what moves it either way.
+        strongest = _largest(
+            np.abs(weights) if isinstance(model.target, Number) else weights, limit
+        )
+        found[name] = _terms(model, strongest, weights[strongest])
     return found
 
 
 def explain_page(model: PageModel, page: Page, limit: int = 10) -> Explanation:
     """Split the label's lead over the runner-up among the page's terms."""
     require_linear(model)
-    X, _ = model.patterns([page])
-    decisions = model.decide_rows(X)
+    corpus = model.read([page])
+    X, decisions = model.weighting.transform(corpus), model.decide(corpus)
     (answer,) = answers(model, decisions)
     if answer.status == "unusable":
         raise InputError(f"{page.name} has no text that the model knows, so it gets no label.")
 
-    first, second = np.argsort(-decisions.values[0], kind="stable")[:2]
-    weights = for_each_class(model.svm.weights[X.indices])
-    intercepts = for_each_class(model.svm.intercept[None])[0]
+    first, second = ranked(decisions.values)[0]
+    weights = model.target.columns(model.svm.weights[X.indices])
+    intercepts = model.target.columns(model.svm.intercept[None])[0]
     parts = X.data * (weights[:, first] - weights[:, second])
     shown = np.concatenate([_largest(parts, limit), _largest(-parts, limit)])
     return Explanation(

@@ -1,4 +1,4 @@
-"""Saving and loading models. Every part is checked against the others before a model is built."""
+"""Loading a model's file. Every part is checked against the others before a model is built."""
 
 import math
 import os
@@ -10,48 +10,12 @@ from scipy import sparse
 
 from webclf.errors import InputError
 from webclf.features.weighting import Weighting
-from webclf.model.archive import Arrays, read_archive, write_archive
-from webclf.model.decision import DecisionFunction
-from webclf.model.fitted import Model, PageModel, TableModel
+from webclf.model.archive import Arrays, read_archive
+from webclf.model.decision import CSR_PARTS, DecisionFunction
+from webclf.model.fitted import FEATURES, PageModel, TableModel
 from webclf.model.scaling import Scale
+from webclf.model.targets import Number, OneLabel, Target
 from webclf.sources.tables import Columns
-
-_FEATURES = "features/"
-_CSR = ("data", "indices", "indptr")
-
-
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    svm = model.svm
-    document: dict[str, Any] = {
-        "kind": model.kind,
-        "classes": None if model.classes_ is None else model.classes_.tolist(),
-        "sharpness": model.inverse_temperature,
-        "kernel": None,
-        "info": model.info,
-    }
-    arrays: dict[str, Any] = {
-        "weights": svm.weights,
-        "intercept": svm.intercept,
-        "seen": model.seen,
-    }
-    if svm.kernel is not None:
-        name, gamma, degree, coef0 = svm.kernel
-        document["kernel"] = {
-            "name": name, "gamma": float(gamma), "degree": int(degree), "coef0": float(coef0),
-        }  # fmt: skip
-        vectors = svm.support_vectors
-        if sparse.issparse(vectors):
-            arrays |= {f"support/{part}": getattr(vectors, part) for part in _CSR}
-        else:
-            arrays["support"] = vectors
-    if isinstance(model, PageModel):
-        document["features"], state = model.weighting.to_state()
-        arrays |= {_FEATURES + name: array for name, array in state.items()}
-        arrays["seen_sites"] = model.seen_sites
-    elif isinstance(model, TableModel):
-        document["columns"] = model.columns._asdict()
-        arrays |= {"factor": model.scale.factor, "offset": model.scale.offset}
-    write_archive(path, document, {name: a for name, a in arrays.items() if a is not None})
 
 
 def load(path: str | os.PathLike[str]) -> PageModel | TableModel:
@@ -66,26 +30,19 @@ def load(path: str | os.PathLike[str]) -> PageModel | TableModel:
 
 
 def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
-    classes = _classes(document["classes"])
-    n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
-    inverse_temperature = document["sharpness"]
-    _require(
-        inverse_temperature is None
-        or (_is_number(inverse_temperature) and 0 < inverse_temperature < 1e6),
-        "sharpness",
-    )
+    target = _target(document["classes"], document["sharpness"])
+    n_outputs = target.n_problems
     _require(isinstance(document["info"], dict), "info")
     shared = {
-        "classes_": classes,
-        "inverse_temperature": inverse_temperature,
+        "target": target,
         "info": document["info"],
         "seen": _array(arrays, "seen", "u", None),
     }
 
     if document["kind"] == PageModel.kind:
-        _require(classes is not None, "classes")
+        _require(isinstance(target, OneLabel), "classes")
         _require(isinstance(document["features"], dict), "features")
-        state = {n.removeprefix(_FEATURES): a for n, a in arrays.items() if n.startswith(_FEATURES)}
+        state = {n.removeprefix(FEATURES): a for n, a in arrays.items() if n.startswith(FEATURES)}
         weighting = Weighting.from_state(document["features"], state)
         svm = _decision_function(document["kernel"], arrays, weighting.n_features, n_outputs)
         sites = _array(arrays, "seen_sites", "u", None)
@@ -101,14 +58,15 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
     return TableModel(columns=columns, scale=Scale(factor, offset), svm=svm, **shared)
 
 
-def _classes(labels: Any) -> NDArray[Any] | None:
+def _target(labels: Any, sharpness: Any) -> Target:
     if labels is None:
-        return None
+        return Number()
+    _require(sharpness is None or (_is_number(sharpness) and 0 < sharpness < 1e6), "sharpness")
     _require(isinstance(labels, list) and len(set(labels)) == len(labels) > 1, "classes")
     _require({type(label) for label in labels} in ({str}, {int}, {float}, {bool}), "classes")
     # An array of text gives every label the room of the longest.
     _require(len(labels) * max(len(str(label)) for label in labels) < 2**24, "classes")
-    return np.array(labels)
+    return OneLabel(np.array(labels), sharpness)
 
 
 def _columns(stored: Any) -> Columns:
@@ -141,7 +99,7 @@ def _decision_function(
     else:
         data, indices, indptr = (
             _array(arrays, f"support/{part}", kind, None)
-            for part, kind in zip(_CSR, "fii", strict=True)
+            for part, kind in zip(CSR_PARTS, "fii", strict=True)
         )
         vectors = sparse.csr_array((data, indices, indptr), shape=(len(weights), n_features))
         # Compiled code follows these indices without looking.

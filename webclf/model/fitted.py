@@ -4,32 +4,29 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from webclf.errors import InputError
-from webclf.features.counts import count_terms
-from webclf.features.weighting import Weighting
-from webclf.model.calibration import probabilities
-from webclf.model.decision import DecisionFunction, for_each_class
+from webclf.features.corpus import Corpus, read_corpus
+from webclf.features.weighting import Weighting, has_terms
+from webclf.model.archive import Arrays, write_archive
+from webclf.model.decision import DecisionFunction
 from webclf.model.scaling import Scale
+from webclf.model.targets import Decisions, Target
 from webclf.page import Page
 from webclf.sources.tables import Columns
 from webclf.threads import count_threads
 
 Hashes = NDArray[np.uint64]
 
-
-class Decisions(NamedTuple):
-    values: NDArray[np.float64]
-    """A column for each class, or one of predictions. Zeros where the row is not usable."""
-    usable: NDArray[np.bool_]
+FEATURES = "features/"
 
 
-def _no_marks() -> Hashes:
+def _no_hashes() -> Hashes:
     return np.zeros(0, np.uint64)
 
 
@@ -38,52 +35,54 @@ class Model:
     kind: ClassVar[str]
 
     svm: DecisionFunction
-    classes_: NDArray[Any] | None
-    """None for regression."""
-    inverse_temperature: float | None = None
-    """The calibration. None if no cross-validation took place."""
+    target: Target
     info: dict[str, Any] = field(default_factory=dict)
     """How the model was trained, and its cross-validated scores."""
-    seen: Hashes = field(default_factory=_no_marks)
+    seen: Hashes = field(default_factory=_no_hashes)
     """Fingerprints of the training rows, by which `evaluate` finds overlap."""
 
-    def decision_values(self, inputs: Any, n_jobs: int | None = None) -> Decisions:
+    @property
+    def classes_(self) -> Any:
+        """The labels, or None for regression."""
+        return self.target.classes
+
+    def decide(self, inputs: Any, n_jobs: int | None = None) -> Decisions:
         raise NotImplementedError
 
     def predict(self, inputs: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """Return a label or number for each input. An unusable page gets "" (None, if not text)."""
-        values, usable = self.decision_values(inputs, n_jobs)
-        if self.classes_ is None:
-            return values[:, 0]
-        labels = self.classes_[values.argmax(axis=1)]
-        if usable.all():
-            return labels
-        blank: Any = "" if isinstance(self.classes_[0], str) else None
-        return np.where(usable, labels, blank)
+        return self.target.decode(self.target.decide(self.decide(inputs, n_jobs)))
 
     def predict_proba(self, inputs: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return calibrated probabilities, in the order of `classes_`."""
-        if self.inverse_temperature is None:
-            raise InputError("Only a classifier trained with cross-validation has probabilities.")
-        return probabilities(self.decision_values(inputs, n_jobs).values, self.inverse_temperature)
+        return self.target.probabilities(self.decide(inputs, n_jobs).values)
 
     def decision_function(self, inputs: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return a column for each class or, for two classes, the values for the second."""
-        values = self.decision_values(inputs, n_jobs).values
+        values = self.decide(inputs, n_jobs).values
         return values[:, -1] if values.shape[1] <= 2 else values
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from webclf.model.file import save
+        """Write the model's file, whole or not at all."""
+        write_archive(path, *self.to_state())
 
-        save(self, path)
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        """Return what JSON can hold of the model, and its arrays. `load` reads them back."""
+        kernel, arrays = self.svm.to_state()
+        document = {
+            "kind": self.kind,
+            "classes": None if self.classes_ is None else self.classes_.tolist(),
+            "sharpness": self.target.inverse_temperature,
+            "kernel": kernel,
+            "info": self.info,
+        }
+        return document, arrays | {"seen": self.seen}
 
     def __repr__(self) -> str:
-        task = "regression" if self.classes_ is None else f"{len(self.classes_)} labels"
-        return f"<{type(self).__name__}: {task}, {self.svm.n_features:,} features>"
+        return f"<{type(self).__name__}: {self.target}, {self.svm.n_features:,} features>"
 
     def _values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
-        values = self.svm.values(X, count_threads(n_jobs))
-        return values if self.classes_ is None else for_each_class(values)
+        return self.target.columns(self.svm.values(X, count_threads(n_jobs)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -92,25 +91,24 @@ class PageModel(Model):
 
     kind = "pages"
 
-    classes_: NDArray[Any]
     weighting: Weighting
-    seen_sites: Hashes = field(default_factory=_no_marks)
+    seen_sites: Hashes = field(default_factory=_no_hashes)
 
-    def decision_values(
-        self, inputs: Iterable[Page | str | bytes], n_jobs: int | None = None
-    ) -> Decisions:
-        return self.decide_rows(self.patterns(inputs, n_jobs)[0], n_jobs)
+    def read(self, pages: Iterable[Page | str | bytes], n_jobs: int | None = None) -> Corpus:
+        """Parse pages with the options that this model was trained with."""
+        return read_corpus(pages, self.weighting.options, n_jobs)
 
-    def patterns(
-        self, pages: Iterable[Page | str | bytes], n_jobs: int | None = None
-    ) -> tuple[Any, Hashes]:
-        """Return the pages' TF-IDF rows and fingerprints."""
-        counts = count_terms(pages, self.weighting.options, n_jobs)
-        return self.weighting.transform(counts, n_jobs), counts.fingerprints
-
-    def decide_rows(self, X: Any, n_jobs: int | None = None) -> Decisions:
+    def decide(self, inputs: Iterable[Any] | Corpus, n_jobs: int | None = None) -> Decisions:
+        corpus = inputs if isinstance(inputs, Corpus) else self.read(inputs, n_jobs)
+        X = self.weighting.transform(corpus, n_jobs)
         usable = has_terms(X)
         return Decisions(self._values(X, n_jobs) * usable[:, None], usable)
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        document, arrays = super().to_state()
+        document["features"], features = self.weighting.to_state()
+        arrays |= {FEATURES + name: array for name, array in features.items()}
+        return document, arrays | {"seen_sites": self.seen_sites}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -122,9 +120,14 @@ class TableModel(Model):
     columns: Columns
     scale: Scale
 
-    def decision_values(self, inputs: ArrayLike, n_jobs: int | None = None) -> Decisions:
+    def decide(self, inputs: ArrayLike, n_jobs: int | None = None) -> Decisions:
         X = self.scale.transform(self._checked(inputs))
         return Decisions(self._values(X, n_jobs), np.ones(X.shape[0], bool))
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        document, arrays = super().to_state()
+        scale = {name: array for name, array in vars(self.scale).items() if array is not None}
+        return document | {"columns": self.columns._asdict()}, arrays | scale
 
     def _checked(self, table: Any) -> Any:
         if self.columns.names and hasattr(table, "columns"):
@@ -141,11 +144,6 @@ class TableModel(Model):
         if not np.isfinite(X.data if is_sparse else X).all():
             raise InputError("The table holds NaN or infinity.")
         return X
-
-
-def has_terms(X: Any) -> NDArray[np.bool_]:
-    """An empty page, a script-only shell and a page with no known word all give an empty row."""
-    return np.diff(X.indptr) > 0
 
 
 def hash_sites(sites: Iterable[str | None]) -> Hashes:

@@ -4,11 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from webclf.batching import batches
-from webclf.model.calibration import probabilities
-from webclf.model.fitted import Decisions, Model, PageModel
+from webclf.model.fitted import Model, PageModel
+from webclf.model.targets import Decisions, ranked
 from webclf.page import Page
 from webclf.sites import site_of
 from webclf.sources.skips import Skip
@@ -54,17 +52,16 @@ class SitePrediction(NamedTuple):
 
 def answers(model: Model, decisions: Decisions, threshold: float = MIN_CONFIDENCE) -> list[Answer]:
     """An answer below `threshold`, or from a model with no calibration, is `unsure`."""
-    assert model.classes_ is not None
     values, usable = decisions
-    ranked = model.classes_[np.argsort(-values, axis=1, kind="stable")[:, :2]].tolist()
+    best_two = model.classes_[ranked(values)].tolist()
     confidences: list[Any] = [None] * len(values)
-    if model.inverse_temperature is not None:
-        confidences = probabilities(values, model.inverse_temperature).max(axis=1).round(4).tolist()
+    if model.target.inverse_temperature is not None:
+        confidences = model.target.probabilities(values).max(axis=1).round(4).tolist()
     return [
         Answer(label, sure, second, "ok" if (sure or 0) >= threshold else "unsure")
         if readable
         else Answer(None, None, None, "unusable")
-        for (label, second), sure, readable in zip(ranked, confidences, usable, strict=True)
+        for (label, second), sure, readable in zip(best_two, confidences, usable, strict=True)
     ]
 
 
@@ -98,7 +95,7 @@ def predict_batch(
                 url = entry.url if isinstance(entry, DeadLink) else ""
                 rows.append(Prediction(entry.name, url, None, None, None, "failed", entry.reason))
 
-    found = answers(model, model.decision_values(pages(), n_jobs), threshold)
+    found = answers(model, model.decide(pages(), n_jobs), threshold)
     waiting = [position for position, row in enumerate(rows) if not row.status]
     for position, answer in zip(waiting, found, strict=True):
         row = rows[position]

@@ -1,12 +1,11 @@
 """Scores, each with a 95% interval and a baseline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 UNUSABLE = -1
 """The predicted code of a page with nothing to go on. It counts as an error."""
@@ -52,27 +51,23 @@ class Scores:
         return self.summary() | detail | {"confusion": self.confusion.tolist()}
 
 
-def score(
-    y: NDArray[Any],
-    predicted: NDArray[Any],
-    classes: Sequence[str] | NDArray[Any] | None,
+def _blocks(n_rows: int, units: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    """Return the block of each row, for intervals that leave out a block at a time (a jackknife).
+
+    Rows of one unit, such as a site, tend to be right or wrong together, so they share a block.
+    """
+    numbers = np.arange(n_rows) if units is None else np.unique(units, return_inverse=True)[1]
+    return numbers % _MAX_BLOCKS
+
+
+def score_labels(
+    y: NDArray[np.intp],
+    predicted: NDArray[np.intp],
+    classes: list[str],
     units: NDArray[np.intp] | None = None,
 ) -> Scores:
-    """Score codes into `classes`, or numbers if that is None.
-
-    Rows of one unit, such as a site, tend to be right or wrong together, so the intervals come
-    from leaving out whole units (the jackknife). By default each row is its own unit.
-    """
-    units = np.arange(len(y)) if units is None else np.unique(units, return_inverse=True)[1]
-    blocks = units % _MAX_BLOCKS
-    if classes is None:
-        return _score_numbers(y, predicted, blocks)
-    return _score_labels(y, predicted, [str(label) for label in classes], blocks)
-
-
-def _score_labels(
-    y: NDArray[np.intp], predicted: NDArray[np.intp], classes: list[str], blocks: NDArray[np.intp]
-) -> Scores:
+    """Score codes into `classes`."""
+    blocks = _blocks(len(y), units)
     K, n_blocks = len(classes), int(blocks.max()) + 1
     answered = predicted != UNUSABLE
 
@@ -110,8 +105,8 @@ def _label_figures(sums: NDArray[Any]) -> dict[str, float]:
     return {"accuracy": float(hits.sum() / support.sum()), "macro_f1": float(f1.mean())}
 
 
-def _score_numbers(y: Floats, predicted: Floats, blocks: NDArray[np.intp]) -> Scores:
-    centred = y - y.mean()
+def score_numbers(y: Floats, predicted: Floats, units: NDArray[np.intp] | None = None) -> Scores:
+    blocks, centred = _blocks(len(y), units), y - y.mean()
 
     def tally(error: Floats) -> Floats:
         terms = (np.ones(len(y)), np.abs(error), error**2, centred, centred**2)
@@ -146,6 +141,8 @@ def _jackknife(
 
 
 def _quantile(n_blocks: int) -> float:
+    from scipy.special import stdtrit  # Slow to import, and `predict` has no need of it.
+
     return float(stdtrit(max(n_blocks - 1, 1), 0.975))
 
 

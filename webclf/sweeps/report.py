@@ -50,7 +50,7 @@ def write_report(
         result=result,
         training=training,
         scores=training.scores,
-        row="page" if training.model.kind == "pages" else "row",
+        row=training.data.defaults.noun,
         plots=plots,
         table=tabulate(result.fits),
         confusion=_confusion(training.scores),

@@ -24,7 +24,8 @@ from webclf.sweeps.report import write_report
 from webclf.sweeps.results import Fit
 from webclf.sweeps.summary import SweepResult
 from webclf.sweeps.timing import Split, TimingTask, stage, timed_fits
-from webclf.training.dataset import Dataset, load_dataset
+from webclf.training.dataset import Dataset, LocalDataset, PageDataset
+from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
 from webclf.training.splits import make_splits
 from webclf.training.trainer import train
@@ -109,7 +110,7 @@ def run_plan(
 
 
 def _pages_again(source: Source, data: Dataset) -> Iterable[Page]:
-    if data.kind == "pages" and isinstance(source, str | os.PathLike):
+    if isinstance(data, PageDataset) and isinstance(source, str | os.PathLike):
         return read_pages(source, SkipLog())
     return () if isinstance(source, str | os.PathLike) else source
 
@@ -123,21 +124,20 @@ def run_trial(split: Split, trial: TimingTask) -> list[Fit]:
     return list(fits_of(split, trial))
 
 
-def _hold_out(data: Dataset, settings: Settings) -> Split:
+def _hold_out(data: LocalDataset, settings: Settings) -> Split:
     """Take one fold of the cross-validation: of those with most labels, the most usual in size."""
     folds = make_splits(data, settings.folds, settings.seed).folds
 
     def labels_in(rows: Any) -> int:
-        return len(np.unique(data.y[rows])) if data.classes is not None else 2 * bool(len(rows))
+        return len(np.unique(data.target.strata(data.y[rows])))
 
     train_rows, test_rows = max(
-        (fold for fold in folds if labels_in(fold.train) > 1),
+        (fold for fold in folds if labels_in(fold.train) >= min(len(data.target.names), 2)),
         key=lambda fold: (labels_in(fold.train), -abs(len(fold.test) * len(folds) - len(data))),
         default=(np.arange(len(data)), np.arange(0)),
     )
-    _, X, X_test = data.patterns(train_rows, test_rows, settings.n_jobs)
-    usable = data.usable(X_test)
-    return Split(X, data.y[train_rows], X_test, data.y[test_rows], usable, data.classes)
+    _, X, X_test, usable = data.matrices(train_rows, test_rows, settings)
+    return Split(X, data.y[train_rows], X_test, data.y[test_rows], usable, data.target)
 
 
 def _digest(split: Split) -> str:
@@ -158,13 +158,13 @@ def _worth_validating(fits: Sequence[Fit], usual_grid: Sequence[float]) -> list[
 
 
 def _describe(source: Source, data: Dataset, split: Split) -> dict[str, str]:
-    rows = "pages" if data.kind == "pages" else "rows"
+    rows = f"{data.defaults.noun}s"
     X = split.X
     facts = {
         # The report is meant to be sent on, so it does not say where the data is kept.
         "Source": Path(source).resolve().name if isinstance(source, str | os.PathLike) else "",
         rows.capitalize(): f"{len(data):,}",
-        "Labels": "" if data.classes is None else str(len(data.classes)),
+        "Labels": str(n) if (n := len(data.target.names)) > 1 else "",
         "Sites": f"{n:,}" if (n := len(set(data.sites) - {None})) else "",
         "Timed fits train on": f"{X.shape[0]:,} {rows} of {X.shape[1]:,} features",
         "Scored on": f"{len(split.y_test):,} other {rows}",

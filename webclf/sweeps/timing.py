@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from webclf.estimators.choice import make_estimator
-from webclf.model.scores import UNUSABLE, score
+from webclf.model.scores import UNUSABLE
+from webclf.model.targets import Target
 from webclf.sweeps.results import Fit, Method
 
 Result = TypeVar("Result")
@@ -36,18 +37,18 @@ class Split:
     X_test: Any
     y_test: NDArray[Any]
     usable: NDArray[np.bool_]
-    classes: NDArray[Any] | None
+    target: Target
 
     @property
     def task(self) -> str:
-        return "regress" if self.classes is None else "classify"
+        return self.target.task
 
     def scores(self, predict: Callable[[Any], NDArray[Any]] | None) -> dict[str, float]:
         """Score a fit on the held-out rows. Without either, every figure is NaN."""
         if predict is None or not len(self.y_test):
-            return dict.fromkeys(score(self.y, self.y, self.classes).values, math.nan)
+            return dict.fromkeys(self.target.score(self.y, self.y).values, math.nan)
         predicted = np.where(self.usable, predict(self.X_test), UNUSABLE)
-        return score(self.y_test, predicted, self.classes).values
+        return self.target.score(self.y_test, predicted).values
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _trace(split: Split, timing: TimingTask) -> list[tuple[float, float]]:
 
     Every solver follows the same problem: the largest class against the rest.
     """
-    y = split.y if split.classes is None else split.y == np.bincount(split.y).argmax()
+    y = split.y if split.task == "regress" else split.y == np.bincount(split.y).argmax()
     seconds, primal, dual = timing.estimator(split.task, history=True).fit(split.X, y).history_[0].T
     if not len(seconds):
         return []

@@ -14,7 +14,7 @@ from webclf.features.html.decoding import as_pages
 from webclf.features.vectorizer import PageVectorizer
 from webclf.model.fitted import Model
 from webclf.page import Page
-from webclf.training.dataset import load_pages
+from webclf.training.loading import load_pages
 from webclf.training.settings import Settings
 from webclf.training.trainer import train
 

@@ -16,8 +16,6 @@ KernelName = Literal["linear", "rbf", "poly"]
 Loss = Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"]
 
 _CHOICES = {"solver": Solver, "task": Task, "kernel": KernelName, "loss": Loss}
-_PAGE_GRID = (0.3, 1.0, 3.0, 10.0)
-_TABLE_GRID = (0.01, 0.1, 1.0, 10.0)
 _KERNEL_GRID = (0.1, 1.0, 10.0, 100.0)
 
 
@@ -86,7 +84,7 @@ class Settings:
     def parameters(self, data: "Dataset", solver: str | None = None) -> dict[str, Any]:
         """The estimator's parameters other than C."""
         solver = solver or self.solver_name
-        balanced = data.kind == "pages" if self.balanced is None else self.balanced
+        balanced = data.defaults.balanced if self.balanced is None else self.balanced
         linear = self.kernel_name == "linear"
         chosen = {
             "kernel": None if solver == "dcd" and linear else self.kernel_name,
@@ -110,9 +108,7 @@ class Settings:
         """The values of C to try."""
         if self.C is not None:
             return [self.C]
-        grid: tuple[float, ...] = _PAGE_GRID if data.kind == "pages" else _TABLE_GRID
-        if self.kernel_name != "linear":
-            grid = _KERNEL_GRID
+        grid = data.defaults.grid if self.kernel_name == "linear" else _KERNEL_GRID
         if self.solver_name == "pegasos":  # Its epochs grow in proportion to C.
             grid = tuple(C for C in grid if C <= 3)
         # The plain regression loss is in the target's units and ‖w‖² in their square.

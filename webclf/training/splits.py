@@ -3,22 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
+from webclf.training.dataset import PAGES, Dataset, Rows
 from webclf.wording import counted, listed
-
-if TYPE_CHECKING:
-    from webclf.training.dataset import Dataset
 
 DEFAULT_FOLDS = 5
 # Once this much has been tested, further folds would cost much and tell little.
 ENOUGH_ROWS, ENOUGH_UNITS = 25_000, 100
-
-Rows = NDArray[np.intp]
 
 
 class Fold(NamedTuple):
@@ -39,18 +35,18 @@ class Splits:
     @property
     def tested(self) -> Rows:
         """The rows that the folds test, fold after fold."""
-        return np.concatenate([fold.test for fold in self.folds])
+        return np.concatenate([np.arange(0), *(fold.test for fold in self.folds)])
 
 
 def make_splits(
-    data: "Dataset", folds: int | None = None, seed: int = 0, test_all: bool = False
+    data: Dataset, folds: int | None = None, seed: int = 0, test_all: bool = False
 ) -> Splits:
     """Split by site as far as the labels allow. `folds=None` makes up to five; 0 makes none.
 
     Unless `test_all`, a site that holds most of the pages is always trained on, and a large data
     set gets only as many of the five as it needs.
     """
-    strata = np.zeros(len(data), np.intp) if data.classes is None else data.y
+    strata = data.target.strata(data.y)
     one_site = _labels_within_one_site(strata, data.sites)
     held_sites = [
         None if stratum in one_site else site
@@ -90,12 +86,12 @@ def make_splits(
     return Splits(made, units, by_site, measured)
 
 
-def _fold_testing(data: "Dataset", test: Rows) -> Fold:
+def _fold_testing(data: Dataset, test: Rows) -> Fold:
     # Joining every two sites that share a page would let one "Not found" page join them all.
     return Fold(np.flatnonzero(~np.isin(data.fingerprints, data.fingerprints[test])), test)
 
 
-def _split_two_sites(data: "Dataset", test: Rows, giant: str) -> Splits:
+def _split_two_sites(data: Dataset, test: Rows, giant: str) -> Splits:
     measured = (
         f"Measured on one unseen site, {data.sites[test[0]]!r}, so the interval says nothing of "
         f"others. {giant!r} holds most of the pages, so it is always trained on, not scored."
@@ -136,7 +132,7 @@ def _giant_site(strata: Rows, sites: list[str | None]) -> str | None:
 
 
 def _count_folds(
-    data: "Dataset", strata: Rows, units: Rows, asked: int | None, has_giant: bool
+    data: Dataset, strata: Rows, units: Rows, asked: int | None, has_giant: bool
 ) -> int:
     n_units = int(units.max()) + 1
     if asked is None:
@@ -144,7 +140,7 @@ def _count_folds(
         can_learn = has_giant or np.bincount(pairs // n_units).max() > 1
         return min(DEFAULT_FOLDS, n_units) if can_learn else 0
     if asked > n_units:
-        things = "sites or distinct pages" if data.kind == "pages" else "distinct rows"
+        things = "sites or distinct pages" if data.defaults is PAGES else "distinct rows"
         raise InputError(
             f"Cannot make {asked} folds: there are only {n_units} {things} to hold out. "
             "Add more, or use fewer folds."
@@ -189,15 +185,13 @@ def _assign_folds(strata: Rows, units: Rows, n_folds: int, rng: np.random.Genera
     return fold_of
 
 
-def _describe(
-    data: "Dataset", held_sites: list[str | None], one_site: set[int], n_folds: int
-) -> str:
-    if data.classes is None or data.kind == "table":
+def _describe(data: Dataset, held_sites: list[str | None], one_site: set[int], n_folds: int) -> str:
+    if data.defaults is not PAGES:
         return f"Measured on held-out rows, in {n_folds} folds with duplicates kept together."
     n_sites = len(set(held_sites) - {None})
     n_alone = held_sites.count(None)
     if one_site:
-        labels = listed([repr(str(data.classes[stratum])) for stratum in sorted(one_site)])
+        labels = listed([repr(data.target.names[stratum]) for stratum in sorted(one_site)])
         if not n_sites:
             return (
                 "Accuracy on new sites cannot be measured: each label's pages come from one site. "

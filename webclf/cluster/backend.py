@@ -1,0 +1,226 @@
+"""The trainer's Dask backend. Pages stay on the workers, and so do the matrices made of them."""
+
+import math
+import operator
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.cluster import boilerplate
+from webclf.cluster.cocoa import Block
+from webclf.cluster.fitting import Fitting
+from webclf.cluster.reading import add_up, map_beside
+from webclf.cluster.shards import Shard, read_shards
+from webclf.errors import InputError
+from webclf.features.frequencies import Frequencies
+from webclf.features.options import FeatureOptions
+from webclf.features.weighting import Weighting, has_terms
+from webclf.model.decision import DecisionFunction
+from webclf.model.fitted import Hashes, Model, PageModel, hash_sites
+from webclf.remote import check_workers, share, submit_near
+from webclf.sheets import FilePath
+from webclf.sources.tables import is_table
+from webclf.training.backend import FOLD_TOL, FoldOutputs, Result
+from webclf.training.dataset import PageDataset, Rows
+from webclf.training.settings import Settings
+from webclf.training.splits import Fold
+from webclf.training.trainer import Training, train
+
+TOL = 1e-3
+MAX_SEEN = 10**6
+
+
+def train_on_cluster(
+    source: FilePath, client: Any, settings: Settings | None = None, partitions: int | None = None
+) -> Training:
+    """Train a linear model on a source of pages, over the workers of a Dask client.
+
+    By default there is a partition for each worker thread, or more if they would be large.
+    """
+    settings = settings or Settings()
+    if (
+        settings.solver_name != "dcd"
+        or settings.task != "classify"
+        or settings.scale
+        or is_table(source)
+    ):
+        raise InputError("A cluster trains linear models on pages, with dcd. Leave out --cluster.")
+    check_workers(client)
+    backend = DaskBackend(client, *read_shards(client, source, settings.features, partitions))
+    training = train(backend.data, settings, backend=backend)
+    if training.model.info["rows"] > MAX_SEEN:
+        training.notes.append(f"`evaluate` will recognise only {MAX_SEEN:,} of the training pages.")
+    return training
+
+
+class TrainingSide(NamedTuple):
+    """What a fit may train on, in a form that also covers the pages outside the sample."""
+
+    classes: NDArray[np.str_]
+    held_fingerprints: Hashes
+    held_sites: Hashes
+
+    def of(self, shard: Shard) -> tuple[Rows, Rows]:
+        """Return a shard's training rows and their classes."""
+        held = np.isin(shard.corpus.fingerprints, self.held_fingerprints)
+        held |= np.isin(hash_sites(shard.corpus.sites), self.held_sites)
+        rows = np.flatnonzero((shard.labels != "") & ~held)
+        return rows, self.classes.searchsorted(shard.labels[rows].astype(str))
+
+
+class Blocks(NamedTuple):
+    weighting: Any
+    """The future of a Weighting."""
+    blocks: list[Any]
+    """The futures of Blocks, none of them empty."""
+    sizes: Rows
+    """The training rows of each class."""
+    width: int
+
+
+@dataclass(frozen=True)
+class DaskBackend:
+    client: Any
+    shards: list[Any]
+    data: PageDataset
+    places: Rows
+    """For each row of `data`, the number of its shard and its row there."""
+
+    def map_folds(
+        self, task: Callable[[Fold, Settings], Result], folds: list[Fold], settings: Settings
+    ) -> list[Result]:
+        return [task(fold, settings) for fold in folds]  # Each already keeps every worker busy.
+
+    def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
+        client, blocks = self.client, self.blocks(fold, settings)
+        numbers, rows = self.places[fold.test].T
+        tests = [
+            submit_near(
+                client, None, "test", _test_rows, shard, blocks.weighting, rows[numbers == n]
+            )
+            for n, shard in enumerate(self.shards)
+        ]
+        back_in_order = np.argsort(np.argsort(numbers, kind="stable"))
+
+        def gather(function: Callable[..., Any], *shared: Any) -> NDArray[Any]:
+            parts = client.gather(map_beside(client, "held-out", function, tests, *shared))
+            return np.concatenate(parts)[back_in_order]
+
+        fitting, outputs = self._fitting(blocks, settings), []
+        for C in grid:
+            fitting.solve(C, FOLD_TOL)
+            outputs.append(gather(_outputs, fitting.svm()))
+        return FoldOutputs(np.flatnonzero(blocks.sizes), outputs, gather(has_terms))
+
+    def fit(self, settings: Settings, C: float) -> Model:
+        blocks = self.blocks(Fold(np.arange(len(self.data)), np.arange(0)), settings)
+        fitting = self._fitting(blocks, settings)
+        result = fitting.solve(C, TOL)
+        if not result.converged:
+            warnings.warn(
+                f"Stopped after {result.rounds:,} rounds, short of the optimum: the duality gap "
+                f"is {result.duality_gap:.2g}. A smaller C needs fewer rounds.",
+                stacklevel=2,
+            )
+        seen = map_beside(self.client, "seen", _seen, self.shards)
+        seen_pages, seen_sites = add_up(self.client, _merge_seen, seen).result()
+        return PageModel(
+            target=self.data.target,
+            weighting=blocks.weighting.result(),
+            svm=fitting.svm().result(),
+            seen=seen_pages,
+            seen_sites=seen_sites,
+            info={
+                "rows": int(blocks.sizes.sum()),
+                **result._asdict(),
+                "partitions": len(blocks.blocks),
+            },
+        )
+
+    def blocks(self, fold: Fold, settings: Settings) -> Blocks:
+        """Fit the features to a fold's training side, and make that side's matrices."""
+        client, data = self.client, self.data
+        options = settings.features or data.features or data.corpus.options
+        tested, trained = ({data.sites[row] for row in rows} for rows in (fold.test, fold.train))
+        held_sites = hash_sites(tested - trained - {None})
+        side = share(
+            client, TrainingSide(data.target.classes, data.fingerprints[fold.test], held_sites)
+        )
+        by_shard = client.gather(map_beside(client, "sizes", _sizes, self.shards, side))
+        shards = [shard for shard, size in zip(self.shards, by_shard, strict=True) if size.any()]
+        sizes = np.sum(by_shard, axis=0)
+
+        def on_shards(function: Callable[..., Any], *shared: Any) -> list[Any]:
+            return map_beside(client, function.__name__.strip("_"), function, shards, side, *shared)
+
+        total, template_pages = add_up(client, operator.add, on_shards(_frequencies, options)), None
+        if options.drop_templates and len(trained) > 1:
+            n_groups = math.ceil(sizes.sum() / boilerplate.PAGES_PER_GROUP)
+            columns = submit_near(client, None, "keys", boilerplate.repeated_keys, total)
+            dealt = on_shards(_deal, options, columns, n_groups)
+            template_pages = boilerplate.count_in_groups(client, dealt, n_groups)
+        weighting = submit_near(client, None, "weighting", _weighting, total, template_pages)
+        width = submit_near(client, None, "width", operator.attrgetter("n_features"), weighting)
+        blocks = on_shards(_block, weighting, np.flatnonzero(sizes))
+        client.gather(map_beside(client, "wait", bool, blocks))
+        return Blocks(weighting, blocks, sizes, width.result())
+
+    def _fitting(self, blocks: Blocks, settings: Settings) -> Fitting:
+        sizes = blocks.sizes[blocks.sizes > 0]
+        balanced = "class_weight" in settings.parameters(self.data)
+        weights = sizes.mean() / sizes if balanced else np.ones(len(sizes))
+        squared = settings.loss == "squared_hinge"
+        return Fitting(self.client, blocks.blocks, blocks.width, weights, squared, settings.seed)
+
+
+def _sizes(shard: Shard, side: TrainingSide) -> Rows:
+    return np.bincount(side.of(shard)[1], minlength=len(side.classes))
+
+
+def _frequencies(
+    shard: Shard, side: TrainingSide, options: FeatureOptions, by_site: bool = False
+) -> Frequencies:
+    rows, y = side.of(shard)
+    pages, sites = replace(shard.corpus[rows], options=options), shard.corpus.sites[rows].tolist()
+    return Frequencies.of(pages, sites, y.tolist(), set(sites) if by_site else set())
+
+
+def _deal(
+    shard: Shard, side: TrainingSide, options: FeatureOptions, keys: Any, n_groups: int
+) -> Any:
+    return boilerplate.deal(_frequencies(shard, side, options, by_site=True), keys, n_groups)
+
+
+def _weighting(total: Frequencies, of_repeated: Any) -> Weighting:
+    template_pages = np.zeros_like(total.pages)
+    if of_repeated is not None:
+        template_pages[total.pages > 1] = of_repeated
+    return Weighting.from_frequencies(total, template_pages)
+
+
+def _block(shard: Shard, side: TrainingSide, weighting: Weighting, learnt: Rows) -> Block:
+    rows, y = side.of(shard)
+    return Block.of(weighting.transform(shard.corpus[rows], 1), learnt.searchsorted(y))
+
+
+def _test_rows(shard: Shard, weighting: Weighting, rows: Rows) -> Any:
+    return weighting.transform(shard.corpus[rows], 1)
+
+
+def _outputs(X: Any, svm: DecisionFunction) -> NDArray[np.float64]:
+    return svm.values(X)
+
+
+def _seen(shard: Shard) -> tuple[Hashes, ...]:
+    """Return the hashes of a shard's training pages and sites, by which overlap is found."""
+    kept = shard.labels != ""
+    sites = hash_sites(set(shard.corpus.sites[kept]) - {None})
+    return np.unique(shard.corpus.fingerprints[kept]), np.sort(sites)
+
+
+def _merge_seen(first: tuple[Hashes, ...], second: tuple[Hashes, ...]) -> tuple[Hashes, ...]:
+    return tuple(np.union1d(a, b)[:MAX_SEEN] for a, b in zip(first, second, strict=True))

@@ -1,0 +1,88 @@
+"""Where the fitting happens. The trainer asks a backend for held-out values and a final fit."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.model.calibration import Floats
+from webclf.model.decision import DecisionFunction
+from webclf.model.fitted import Model
+from webclf.threads import count_threads, map_threads
+from webclf.training.dataset import LocalDataset, Rows
+from webclf.training.settings import Settings
+from webclf.training.splits import Fold
+
+Result = TypeVar("Result")
+
+# Telling one C from the next needs less precision than the model that is kept.
+FOLD_TOL = 1e-2
+# Folds run side by side only while their matrices fit in about this much memory.
+_FOLD_BYTES = 2**29
+
+
+class FoldOutputs(NamedTuple):
+    """What the fits to one fold's training rows give for its test rows."""
+
+    learnt: Rows
+    """The columns of decision values that those training rows teach."""
+    outputs: list[Floats]
+    """For each C, a row for each test row and a column for each problem."""
+    usable: NDArray[np.bool_]
+
+
+class Backend(Protocol):
+    def map_folds(
+        self, task: Callable[[Fold, Settings], Result], folds: list[Fold], settings: Settings
+    ) -> list[Result]:
+        """Call `task` for each fold, as many at once as pays, each with its share of threads."""
+
+    def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
+        """Fit at each rising C to a gap of FOLD_TOL, each fit starting from the one before."""
+
+    def fit(self, settings: Settings, C: float) -> Model:
+        """Fit to all rows. The model's `info` says how near the optimum it is."""
+
+
+@dataclass(frozen=True)
+class LocalBackend:
+    """The estimators, in this process's threads."""
+
+    data: LocalDataset
+
+    def map_folds(
+        self, task: Callable[[Fold, Settings], Result], folds: list[Fold], settings: Settings
+    ) -> list[Result]:
+        from sklearn.exceptions import ConvergenceWarning
+
+        n_threads = count_threads(settings.n_jobs)
+        at_once = max(1, min(n_threads, len(folds), _FOLD_BYTES // max(self.data.nbytes, 1)))
+        shared = replace(settings, n_jobs=n_threads // at_once)
+        # A C that does not converge is scored as it stands. The fit that is kept still warns.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return map_threads(lambda fold: task(fold, shared), folds, at_once)
+
+    def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
+        _, X, X_test, usable = self.data.matrices(*fold, settings)
+        y, outputs = self.data.y[fold.train], []
+        estimator = settings.estimator(self.data, warm_start=True, tol=FOLD_TOL)
+        for C in grid:
+            svm = DecisionFunction.from_estimator(estimator.set_params(C=C).fit(X, y), X.dtype)
+            outputs.append(svm.values(X_test, count_threads(settings.n_jobs)))
+        return FoldOutputs(np.unique(self.data.target.strata(y)), outputs, usable)
+
+    def fit(self, settings: Settings, C: float) -> Model:
+        data = self.data
+        transformer, X, _, _ = data.matrices(np.arange(len(data)), np.arange(0), settings)
+        estimator = settings.estimator(data, C=C).fit(X, data.y)
+        info = {
+            "rows": len(data),
+            "objective": float(estimator.objective_),
+            "duality_gap": float(estimator.duality_gap_),
+            "converged": bool(estimator.converged_),
+        }
+        svm = DecisionFunction.from_estimator(estimator, X.dtype)
+        return replace(data.model(transformer, svm), info=info)

@@ -1,0 +1,87 @@
+"""Which pages of a source are trained on, and an account of those that are not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from webclf.errors import InputError
+from webclf.model.targets import OneLabel
+from webclf.page import Page
+from webclf.sources.skips import Skip, SkipLog
+from webclf.wording import counted, listed
+
+NO_TEXT = "with no text"
+_EXAMPLES = 5
+
+
+@dataclass
+class Census:
+    """Counts of pages by what became of them. Those of a cluster's partitions add up."""
+
+    skipped: SkipLog = field(default_factory=SkipLog)
+    n_unlabelled: int = 0
+    sizes: Counter[tuple[Any, str]] = field(default_factory=Counter)
+    """The labelled pages, by label and by the reason to leave them out: "" for none."""
+    examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def labelled(self, entries: Iterable[Page | Skip]) -> Iterator[Page]:
+        """Yield the pages that have a label, and count the other entries."""
+        for entry in entries:
+            if isinstance(entry, Skip):
+                self.skipped(entry)
+            elif entry.label:
+                yield entry
+            else:
+                self.n_unlabelled += 1
+
+    @classmethod
+    def of(cls, names: Iterable[str], labels: Iterable[Any], reasons: Iterable[str]) -> "Census":
+        census = cls()
+        for name, label, reason in zip(names, labels, reasons, strict=True):
+            census.sizes[label, reason] += 1
+            if reason and len(census.examples[reason]) < _EXAMPLES:
+                census.examples[reason].append(name)
+        return census
+
+    def __add__(self, other: "Census") -> "Census":
+        total = Census(SkipLog(), self.n_unlabelled + other.n_unlabelled, self.sizes + other.sizes)
+        for part in (self, other):
+            total.skipped.update(part.skipped)
+            for reason, names in part.examples.items():
+                total.examples[reason] = (total.examples[reason] + names)[:_EXAMPLES]
+        return total
+
+    @property
+    def kept(self) -> dict[Any, int]:
+        """The number of pages that each label is trained on."""
+        return {label: size for (label, reason), size in self.sizes.items() if not reason}
+
+    def target(self) -> OneLabel:
+        """Return the labels to learn, or raise the reason why there are too few."""
+        if not self.sizes and not self.n_unlabelled:
+            skips = self.skipped.lines()[:2]
+            raise InputError(" ".join(["There are no pages to train on.", *skips]))
+        if not self.sizes:
+            raise InputError(
+                f"None of the {counted(self.n_unlabelled, 'page')} has a label. Give the seeds or "
+                "the manifest a label column, or see `webclf label --help`."
+            )
+        return OneLabel.of(list(self.kept), "page with text")
+
+    def notes(self) -> list[str]:
+        notes = self.skipped.lines()
+        if self.n_unlabelled:
+            notes.append(f"Left out {counted(self.n_unlabelled, 'page')} with no label.")
+        for reason, names in self.examples.items():
+            total = sum(size for (_, its), size in self.sizes.items() if its == reason)
+            rest = f" and {total - len(names):,} more" if total > len(names) else ""
+            notes.append(f"Left out {counted(total, 'page')} {reason}: {listed(names)}{rest}.")
+        if lost := {label for label, _ in self.sizes} - self.kept.keys():
+            notes.append(f"No page with text is left for {listed(sorted(map(repr, lost)))}.")
+        return notes + describe_lone_labels(self.kept)
+
+
+def describe_lone_labels(sizes: dict[Any, int]) -> list[str]:
+    lone = [repr(label) for label, size in sorted(sizes.items()) if size == 1]
+    return [f"One example is too few to both learn and test {listed(lone)}."] if lone else []
