@@ -1,29 +1,84 @@
 """The page record that every stage passes on."""
 
 from dataclasses import dataclass, field
+from numbers import Number
+from typing import Any
+
+from webclf.errors import InputError
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
 UTF8_HTML = "text/html; charset=utf-8"
 
 MAX_PAGE_BYTES = 10 * 2**20
 
+Content = str | bytes | bytearray | memoryview
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, init=False)
 class Page:
-    """A page's raw bytes and what is known about it."""
+    """A page's raw bytes and what is known about it.
+
+    The body may be given as a string, which is kept as UTF-8. The other fields may be given as
+    bytes, numbers or None, and are kept as strings.
+    """
 
     body: bytes
-    url: str = ""
-    label: str | None = None
-    group: str | None = None
-    content_type: str = ""
+    url: str
+    label: str | None
+    group: str | None
+    content_type: str
     """The Content-Type header. Anything but text/plain is read as HTML."""
-    origin: str = ""
+    origin: str
     """Where it was read from, such as a path, for pages that may have no URL."""
-    id: int | None = field(default=None, compare=False)
+    id: int | None = field(compare=False)
     """Its id in the store that it was read from."""
+
+    def __init__(
+        self,
+        body: Content,
+        url: object = "",
+        label: object = None,
+        group: object = None,
+        content_type: Content | None = "",
+        origin: object = "",
+        id: int | None = None,
+    ) -> None:
+        if not isinstance(body, Content):
+            raise InputError(f"A page's body must be str or bytes, not {type(body).__name__}.")
+        content_type = _as_text(content_type, "content_type") or ""
+        if isinstance(body, str):  # It is decoded already, whatever charset it declares.
+            body = body.encode(errors="replace")
+            content_type = f"{_media_type(content_type) or 'text/html'}; charset=utf-8"
+        assign = object.__setattr__
+        assign(self, "body", bytes(body))
+        assign(self, "url", _as_text(url, "url") or "")
+        assign(self, "label", _as_text(label, "label"))
+        assign(self, "group", _as_text(group, "group"))
+        assign(self, "content_type", content_type)
+        assign(self, "origin", _as_text(origin, "origin") or "")
+        assign(self, "id", id)
 
     @property
     def name(self) -> str:
         """What to call the page in messages and output."""
         return self.url or self.origin
+
+    @property
+    def media_type(self) -> str:
+        """The content type without its parameters, in lower case."""
+        return _media_type(self.content_type)
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def _as_text(value: Any, name: str) -> str | None:
+    """Return a field as a string, or None for None and for NaN, a data frame's empty cell."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="replace")
+    if isinstance(value, list | tuple | set | dict):
+        raise InputError(f"A page's {name} must be one value, not a {type(value).__name__}.")
+    return None if isinstance(value, Number) and value != value else str(value)

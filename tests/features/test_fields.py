@@ -27,7 +27,17 @@ from webclf.page import MAX_PAGE_BYTES, PLAIN_TEXT, Page
         ("a<script>if (b<c) d('</div>')</SCRIPT >e<style>p{}</style>f", "aef"),
         ("a<script><!-- w('<script>b</script>'); c --></script>d", "ad"),
         ("a<script><!-- b </script>c", "ac"),
-        ("<script src=x />a", "a"),
+        ("<script src=x />a", ""),
+        ("<script src=/x/>code</script>a<style/>b</style><iframe/>c</iframe>", "a"),
+        ("<textarea/><b></textarea>", "<b>"),
+        ("<svg><script href=x /><style/><title/></svg>a", "a"),
+        ("<svg><script href=/x/>code</script></svg>a", "a"),
+        ("<svg/><script/>code</script><math><mi><style/>b</style>a", "a"),
+        ("<svg><foreignObject><script/>b</script></foreignObject><script/></svg>a", "a"),
+        ("<div><svg></div><script/>code</script>a", "a"),
+        ("<svg><text><![CDATA[a > &amp;]]></text></svg><![CDATA[b]]>c", "a > &amp; c"),
+        ("<xmp>&amp;<b></xmp><plaintext></plaintext>&lt;", "&amp;<b>\n</plaintext>&lt;"),
+        ("<div><template shadowrootmode=open>a<template>b</template></template>c", "ac"),
         ("a<template>b<template>c</template>d</template>e", "ae"),
         ("<textarea><b>a&amp;</b></textarea>", "<b>a&</b>"),
         ("<p title='a > b' x=\"<i>\" y=z>c", "c"),
@@ -56,11 +66,18 @@ def test_every_named_character_reference():
     [
         ("<title> A <script> &amp;\n b </title>c", "A <script> & b", "c"),
         ("<title>page</title><svg><title>icon</title></svg>c", "page", "c"),
+        ("<svg><title>icon</title></svg><title/>page</title>c", "page", "c"),
         ("<title>never closed<body>c", "never closed", "c"),
     ],
 )
 def test_title(source, title, text):
     assert read_fields(source) == (title, text)
+
+
+def test_xhtml_may_close_any_element_itself():
+    body = b"<script src='x'/><textarea/><![CDATA[a<b]]>"
+    for page in (Page(body, content_type="application/xhtml+xml"), Page(body, origin="a.xhtml")):
+        assert read_fields(page).text == "a<b"
 
 
 def test_plain_text_is_not_parsed():
@@ -90,6 +107,7 @@ def test_decoding(body, content_type, text):
     assert read_fields(Page(body, content_type=content_type)).text == text
 
 
+@pytest.mark.boundscheck
 def test_a_page_can_be_cut_off_anywhere():
     body = (
         b'<?xml encoding="utf-8"?><head><meta charset="utf-8"><!-- c --><title>t</title><script '
@@ -109,6 +127,9 @@ def test_a_page_can_be_cut_off_anywhere():
         "<title>",
         "<a href=",
         "<svg>",
+        "<svg><desc>",
+        "<svg><![CDATA[]]]>",
+        "<nav>some words that are long enough to be prose<p>",
         "&#x;",
         "<script><!--</script>",
     ],
@@ -120,6 +141,7 @@ def test_nesting_has_no_limit(opening):
     assert text.startswith("first") and text.endswith("last")
 
 
+@pytest.mark.boundscheck
 def test_generated_pages_match_beautifulsoup():
     rng = random.Random(0)
 

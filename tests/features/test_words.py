@@ -6,7 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from webclf.features.counts import count_terms
+from webclf.features.options import FeatureOptions
+from webclf.features.text.terms import term_key
+from webclf.features.text.vocabulary import Vocabulary
 from webclf.features.text.words import split_words
+from webclf.page import Page
 
 
 def words_of(text):
@@ -41,6 +46,11 @@ def test_words(text, words):
         ("hy\xadphen", "hyphen"),
         ("cafe\u0301", "CAFÉ"),
         ("ΟΔΟΣ", "οδος"),
+        ("İSTANBUL", "istanbul"),
+        ("IŞIK", "ışık"),
+        ("ᲡᲐᲥᲐᲠᲗᲕᲔᲚᲝ", "საქართველო"),
+        ("ᏣᎳᎩ", "ꮳꮃꭹ"),
+        ("ǅep", "DŽEP"),
         ("ＡＢＣ１", "abc1"),
         ("ｶﾞｽ", "ガス"),
         ("𝐁𝐨𝐥𝐝", "bold"),
@@ -51,6 +61,44 @@ def test_spellings_of_one_word(one, other):
     assert len(words_of(one)) == 1
 
 
+def test_every_letter_is_one_term_in_every_case():
+    letters = [c for c in map(chr, range(0x20000)) if c.upper() != c.lower() and c.isalpha()]
+    text = " ".join(f"{letter} a{letter} {letter}a" for letter in letters)
+    for case in (str.upper, str.lower, str.title, str.swapcase):
+        assert words_of(case(text)) == words_of(text)
+
+
+def terms_of(page, **options):
+    vocabulary = count_terms([page], FeatureOptions(**options)).vocabulary
+    return {vocabulary.spell(term): key for term, key in enumerate(vocabulary.keys.tolist())}
+
+
+def test_urls_tags_and_stop_words_lose_their_case_too():
+    lower = Page("<x-é>için kış", "http://a.org/izmir/οδος/%C3%A9")
+    upper = Page("<X-É>İÇİN KIŞ", "http://a.org/İZMİR/ΟΔΟΣ/%C3%89")
+    fields = ("text", "tag", "url", "url_place")
+    assert terms_of(lower, fields=fields) == terms_of(upper, fields=fields)
+    assert list(terms_of(lower, fields=("text",), stop_words=("İÇİN",))) == ["kiş"]
+
+
+def test_terms_from_the_old_folding_are_still_found():
+    old = ["kış", "kiş", "i\u0307yi gün", "gün", "Aa"]
+    keys = np.array([term_key(0, term.split()) for term in old])
+    bounds = np.cumsum([0, *(len(term.encode()) for term in old)])
+    spelling = np.frombuffer("".join(old).encode(), np.uint8)
+    new = terms_of("kış İyi gün", fields=("text",))
+    expected = [new["kiş"], -1, new["iyi gün"], new["gün"], keys[-1]]
+    assert Vocabulary(keys, spelling, bounds).refolded_keys().tolist() == expected
+
+
+@pytest.mark.parametrize("start", ["<p>a", "<p>京", "<a", "<title>ｶ"])
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0301\xad\u0316", "\uff9e\u0301", "\u0f73"])
+def test_runs_of_marks_take_linear_time(start, marks):
+    """At this size, quadratic time would take many minutes."""
+    assert "last" in terms_of(start + marks * 500_000 + " ><p>last")
+
+
+@pytest.mark.boundscheck
 def test_random_text_agrees_with_a_regular_expression():
     rng = random.Random(0)
     alphabet = "abcXYZ019éÖßЖжλ京都大学のカ  \n.,-_’—😀"
@@ -63,6 +111,7 @@ def test_random_text_agrees_with_a_regular_expression():
         assert words_of(text) == expected, text
 
 
+@pytest.mark.boundscheck
 def test_properties_over_all_of_unicode():
     rng = random.Random(1)
 

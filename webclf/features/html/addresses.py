@@ -5,6 +5,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from webclf.features.html import zones
+from webclf.folding import fold_case
 
 _MAX_LENGTH = 2000
 _PARTS = re.compile(r"(?:[^:/?#]+://([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
@@ -32,12 +33,13 @@ def _read_segment(segment: str) -> tuple[str, list[str]]:
 
 def describe_url(url: str) -> tuple[bytes, bytes]:
     """Return the host, and runs of text that each follow a byte that gives their zone."""
-    parts = _PARTS.match(url[:_MAX_LENGTH].lower())
+    parts = _PARTS.match(url[:_MAX_LENGTH])
     if not url or not parts:
         return b"", b""
     host, path, query = parts.groups("")
     if "%" in url or not url.isprintable():
         host, path, query = (_CONTROLS.sub(" ", unquote(part)) for part in (host, path, query))
+    host, path = host.lower(), fold_case(path)
     segments = list(filter(None, path.split("/")))
     ending = "/"
     if segments and "." in segments[-1]:

@@ -6,7 +6,11 @@ from html.entities import html5
 import numpy as np
 
 from webclf.features.compiled import HASH_START, Bytes, look_up, mix, name_table, signed, unsigned
+from webclf.features.html.markup import is_letter
 from webclf.jit import step
+
+# Where text stands, which decides how its character references are read.
+IN_TEXT, IN_ATTRIBUTE, IN_RAW_TEXT = map(signed, range(3))
 
 _LONGEST_NAME = max(map(len, html5))
 # A value is the reference's UTF-8, first byte lowest.
@@ -17,6 +21,7 @@ _WINDOWS = np.array([ord(unescape(f"&#{number};")) for number in range(128, 160)
 
 @step
 def _packed_utf8(point: int) -> int:
+    """Return the UTF-8 of a numeric reference's character, first byte lowest."""
     if point == 0 or point > 0x10FFFF or 0xD800 <= point < 0xE000:
         point = 0xFFFD
     elif 128 <= point < 160:
@@ -53,7 +58,7 @@ def _numbered(source: Bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @step
-def _named(source: Bytes, start: int, end: int) -> tuple[int, int]:
+def _named(source: Bytes, start: int, end: int, in_attribute: bool) -> tuple[int, int]:
     """Read the longest name after &. Return packed UTF-8 (0 if none) and the next position."""
     code, packed, after = HASH_START, 0, start
     for at in range(start, min(end, start + _LONGEST_NAME)):
@@ -63,24 +68,31 @@ def _named(source: Bytes, start: int, end: int) -> tuple[int, int]:
             packed, after = found, at + 1
         if source[at] < 48 or source[at] == ord(";"):
             break
+    # In an attribute, the `&reg` of `?id=1&region=eu` is no reference.
+    if in_attribute and after < end and source[after - 1] != ord(";"):
+        follower = source[after]
+        if is_letter(follower) or 48 <= follower <= 57 or follower == ord("="):
+            return 0, start
     return packed, after
 
 
 @step
-def copy_text(source: Bytes, start: int, end: int, out: Bytes, size: int, zone: int) -> int:
+def copy_text(
+    source: Bytes, start: int, end: int, out: Bytes, size: int, zone: int, context: int
+) -> int:
     """Append source[start:end] to `out`, whose rows are bytes and zones. Return its new size.
 
-    Each run of white space becomes one space.
+    Each run of white space becomes one space. `context` is IN_TEXT, IN_ATTRIBUTE or IN_RAW_TEXT.
     """
     at = start
     while at < end:
         packed = signed(source[unsigned(at)])
         at += 1
-        if packed == ord("&") and at < end:
+        if packed == ord("&") and at < end and context != IN_RAW_TEXT:
             if source[at] == ord("#"):
                 found, after = _numbered(source, at + 1, end)
             else:
-                found, after = _named(source, at, end)
+                found, after = _named(source, at, end, context == IN_ATTRIBUTE)
             if found:
                 packed, at = found, after
         if packed <= 32:

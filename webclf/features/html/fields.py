@@ -15,6 +15,7 @@ class Fields(NamedTuple):
 
 
 def read_fields(page: Page | str | bytes) -> Fields:
+    """Return a page's title and visible text."""
     text, zone_of, _ = scan([as_page(page)])
     title, visible = text[zone_of == zones.TITLE], text[zone_of < zones.TITLE]
     return Fields(title.tobytes().decode().strip(), visible.tobytes().decode().strip())

@@ -19,11 +19,14 @@ from webclf.jit import step
 BLOCK = 1  # begins a new line
 GAP = 2  # parts two words on a line
 UNSEEN = 4  # raw text that is not shown
-VERBATIM = 8  # raw text that is shown
+VERBATIM = 8  # raw text that is shown, tags and all
 HEADING = 16
 NAVIGATION = 32
 CONTAINER = 64  # always has an end tag, so its class or role may mark it as navigation
 CONTENT = 128  # ends navigation that was left open
+FOREIGN = 256  # begins SVG or MathML, where `/>` closes an element and CDATA is text
+HOLDS_HTML = 512  # inside those, its content is HTML again
+ONLY_HTML = 1024  # ends SVG or MathML that was left open
 
 _KINDS = {
     BLOCK: "address article aside blockquote body br caption center dd details dialog dir div dl "
@@ -32,11 +35,16 @@ _KINDS = {
     "select summary table tbody textarea tfoot thead tr ul xmp",
     GAP: "audio button canvas embed iframe img input label object rt svg td text th video",
     UNSEEN: "iframe noembed script style",
-    VERBATIM: "textarea xmp",
+    VERBATIM: "plaintext textarea xmp",
     HEADING: "h1 h2 h3 h4 h5 h6",
     NAVIGATION: "aside dialog footer nav select",
     CONTAINER: "div header section table ul",
     CONTENT: "h1 main",
+    FOREIGN: "math svg",
+    HOLDS_HTML: "desc foreignobject mi mn mo ms mtext",
+    ONLY_HTML: "b big blockquote body br center code dd div dl dt em embed h1 h2 h3 h4 h5 h6 head "
+    "hr i img li listing menu meta nobr ol p pre ruby s small span strike strong sub sup table tt "
+    "u ul var",
 }
 ELEMENTS = name_table(
     {
@@ -47,6 +55,7 @@ ELEMENTS = name_table(
 _NAVIGATION_NAMES = "consent contentinfo cookie footer menu nav navbar navigation"
 _NAVIGATION_WORDS = name_table(dict.fromkeys(_NAVIGATION_NAMES.split(), 1))
 _SCRIPT = hash_name("script")
+CDATA_START = np.frombuffer(b"<![CDATA[", np.uint8).copy()
 
 # For each byte: 1 if it ends a tag's name, 2 if it ends an attribute's name too, 4 for space.
 _ENDS = np.zeros(256, np.uint8)
@@ -120,6 +129,45 @@ def skip_comment(source: Bytes, at: int, end: int) -> int:
         ):
             close = find(source, signed(ord(">")), close + 1, end)
     return min(close + 1, end)
+
+
+@step
+def starts_cdata(source: Bytes, at: int, end: int) -> bool:
+    n = 0
+    while n < len(CDATA_START) and at + n < end and source[at + n] == CDATA_START[n]:
+        n += 1
+    return n == len(CDATA_START)
+
+
+@step
+def find_cdata_end(source: Bytes, at: int, end: int) -> int:
+    """Return the position of the first `]]>` from `at` on, or `end`."""
+    while True:
+        at = find(source, signed(ord("]")), at, end)
+        if at + 2 >= end:
+            return end
+        if source[at + 1] == ord("]") and source[at + 2] == ord(">"):
+            return at
+        at += 1
+
+
+@step
+def follow_namespaces(stack: int, kind: int, closing: bool, self_closing: bool) -> int:
+    """Return the stack of namespaces after a tag.
+
+    The stack is an integer. Its lowest bit is 1 inside SVG or MathML, and 0 inside HTML.
+    """
+    if kind & ONLY_HTML or (closing and kind & BLOCK):
+        while stack & 1:
+            stack >>= 1
+    elif closing:
+        if kind & (HOLDS_HTML | FOREIGN) and not stack & 1:
+            stack >>= 1
+        if kind & FOREIGN:
+            stack >>= 1
+    elif not self_closing and (kind & FOREIGN or (kind & HOLDS_HTML and stack & 1)):
+        stack = (stack & 2**60 - 1) << 1 | (kind & FOREIGN != 0)
+    return stack
 
 
 @step

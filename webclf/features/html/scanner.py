@@ -1,7 +1,7 @@
 """Read every field of a batch of pages in one compiled pass over their bytes.
 
 Parsers that build a tree cost a Python call for each node that is read, and stall on deep nesting.
-This pass follows HTML's tokenizing rules and keeps no stack, so its time is linear in the size.
+This pass follows HTML's tokenizing rules and builds no tree, so its time is linear in the size.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.features.compiled import Bytes, Integers, copy, find, hash_name, look_up, signed
-from webclf.features.html import markup, shapes, zones
+from webclf.features.html import markup, navigation, shapes, zones
 from webclf.features.html.addresses import describe_url
-from webclf.features.html.decoding import decode, is_plain_text
-from webclf.features.html.entities import copy_text
+from webclf.features.html.decoding import Syntax, decode, syntax_of
+from webclf.features.html.entities import IN_ATTRIBUTE, IN_RAW_TEXT, IN_TEXT, copy_text
 from webclf.features.html.markup import ELEMENTS, find_end_tag, read_attribute, read_name
 from webclf.jit import loop, step
 from webclf.page import Page
@@ -21,18 +21,25 @@ from webclf.page import Page
 _A, _META, _NOSCRIPT, _SCRIPT, _TEMPLATE, _TITLE = map(
     hash_name, ["a", "meta", "noscript", "script", "template", "title"]
 )
+_PLAINTEXT, _SELECT, _STYLE, _TEXTAREA = map(
+    hash_name, ["plaintext", "select", "style", "textarea"]
+)
+_SHADOW_ROOT = hash_name("shadowrootmode")
 _ALT, _CLASS, _CONTENT, _HREF, _ID = map(hash_name, ["alt", "class", "content", "href", "id"])
 _ROLE, _TYPE, _ITEMPROP, _ITEMTYPE = map(hash_name, ["role", "type", "itemprop", "itemtype"])
 _NAME, _PROPERTY, _OG_TYPE = map(hash_name, ["name", "property", "og:type"])
 _DESCRIPTION, _KEYWORDS = map(hash_name, ["description", "keywords"])
 _JSON_LD, _JSON_TYPE = map(hash_name, ["ld+json", '@type"'])
 
+# What a tag's attributes say about its element.
+_MARKS_NAVIGATION, _HOLDS_JSON_LD, _IS_SHADOW_ROOT, _SELF_CLOSING = 1, 2, 4, 8
+
 # The most that a byte of a page can become. A title is written twice, and `&nGt;` is six bytes.
 _GROWTH = 3
 
 
 class Scanned(NamedTuple):
-    """What was kept of some pages, one after another."""
+    """The UTF-8 that was kept of some pages, each byte's zone, and where each page ends."""
 
     text: Bytes
     zones: Bytes
@@ -40,16 +47,17 @@ class Scanned(NamedTuple):
 
 
 def scan(pages: Sequence[Page]) -> Scanned:
+    """Read the pages' text, URLs and markup into zones."""
     parts: list[bytes] = []
     for page in pages:
         parts += *describe_url(page.url), decode(page).encode()
     bounds = np.cumsum([0, *map(len, parts)])
     source = np.frombuffer(b"".join(parts), np.uint8)
-    plain = np.array([is_plain_text(page) for page in pages])
+    syntaxes = np.array([syntax_of(page) for page in pages], np.int64)
     out = np.empty((2, _GROWTH * len(source) + (shapes.MAX_SIZES_BYTES + 2) * len(pages)), np.uint8)
     aside = np.empty((2, _GROWTH * max(map(len, parts))), np.uint8)
     ends, totals = np.empty(len(pages), np.int64), np.empty(zones.IGNORED + 1, np.int64)
-    _scan_pages(source, bounds, plain, out, ends, aside, totals)
+    _scan_pages(source, bounds, syntaxes, out, ends, aside, totals)
     return Scanned(out[0, : ends[-1]], out[1, : ends[-1]], ends)
 
 
@@ -66,7 +74,10 @@ def _separate(out: Bytes, size: int, byte: int) -> int:
 
 @step
 def _copy_line(source: Bytes, start: int, end: int, out: Bytes, size: int, zone: int) -> int:
-    return _separate(out, copy_text(source, start, end, out, size, zone), signed(ord("\n")))
+    """Append a title or an attribute's value as a line of its own."""
+    context = IN_TEXT if zone == zones.TITLE else IN_ATTRIBUTE
+    size = copy_text(source, start, end, out, size, zone, context)
+    return _separate(out, size, signed(ord("\n")))
 
 
 @step
@@ -87,23 +98,24 @@ def _copy_json_types(source: Bytes, at: int, end: int, out: Bytes, size: int) ->
 @step
 def _read_attributes(
     source: Bytes, at: int, end: int, name: int, host: Bytes, out: Bytes, size: int
-) -> tuple[int, int, bool, bool]:
+) -> tuple[int, int, int]:
     """Copy what a start tag's attributes say about the page.
 
-    Return the position of the tag's >, the new size of `out`, and whether the tag marks navigation
-    and holds JSON-LD.
+    Return the position of the tag's >, the new size of `out`, and the tag's flags.
     """
     may_navigate = look_up(ELEMENTS, name) & markup.CONTAINER != 0
-    navigation = json_ld = False
+    flags = value_end = signed(0)
     content_zone = content_start = content_end = 0
     while True:
         attribute, start, stop, at = read_attribute(source, at, end)
         zone = 0
         if attribute == 0:
             break
+        value_end = stop
         if attribute in (_CLASS, _ID, _ROLE):
             zone = zones.CLASSES
-            navigation |= may_navigate and markup.names_navigation(source, start, stop)
+            if may_navigate and markup.names_navigation(source, start, stop):
+                flags |= _MARKS_NAVIGATION
         elif attribute == _HREF and name == _A:
             zone = zones.LINKS
             size = shapes.write_link_kind(source, start, stop, host, out, size)
@@ -112,7 +124,10 @@ def _read_attributes(
         elif attribute in (_ITEMPROP, _ITEMTYPE):
             zone = zones.METADATA
         elif attribute == _TYPE and name == _SCRIPT:
-            json_ld = read_name(source, max(start, stop - 7), stop)[0] == _JSON_LD
+            if read_name(source, max(start, stop - 7), stop)[0] == _JSON_LD:
+                flags |= _HOLDS_JSON_LD
+        elif attribute == _SHADOW_ROOT:
+            flags |= _IS_SHADOW_ROOT
         elif name == _META and attribute == _CONTENT:
             content_start, content_end = start, stop
         elif name == _META and attribute in (_NAME, _PROPERTY):
@@ -126,96 +141,121 @@ def _read_attributes(
             size = _copy_line(source, start, stop, out, size, zone)
     if content_zone:
         size = _copy_line(source, content_start, content_end, out, size, content_zone)
-    return at, size, navigation, json_ld
+    if value_end < at < end and source[at - 1] == ord("/"):  # In `src=/x/>`, it is the value's.
+        flags |= _SELF_CLOSING
+    return at, size, flags
 
 
 @step
 def _scan_html(
-    source: Bytes, at: int, end: int, host: Bytes, out: Bytes, size: int, aside: Bytes
+    source: Bytes, at: int, end: int, xml: bool, host: Bytes, out: Bytes, size: int, aside: Bytes
 ) -> tuple[int, int]:
     """Append visible text to `out` and write all else to `aside`. Return the size of each."""
-    kept = zone = templates = signed(0)
+    kept = zone = templates = namespaces = signed(0)
     # Navigation lasts until as many elements of its name have closed as have opened.
     navigation_name = navigation_depth = signed(0)
-    titled, titles_close = False, True
-    text_start = at
+    titled, titles_close, in_select = False, True, False
+    text_start, context = at, IN_TEXT
     while True:
-        at = find(source, signed(ord("<")), at, end)
-        follower = source[at + 1] if at + 1 < end else 0
-        if at < end and not (markup.is_letter(follower) or follower in (33, 47, 63)):  # ! / ?
-            at += 1
-            continue
+        if context == IN_TEXT:
+            at = find(source, signed(ord("<")), at, end)
+            follower = source[at + 1] if at + 1 < end else 0
+            if at < end and not (markup.is_letter(follower) or follower in (33, 47, 63)):  # ! / ?
+                at += 1
+                continue
         if not templates:
-            size = copy_text(source, text_start, at, out, size, zone)
+            before, size = size, copy_text(source, text_start, at, out, size, zone, context)
+            if zone & zones.NAVIGATION and not in_select:
+                navigation.mark_phrase(out, before, size, zone)
         if at >= end:
             return size, kept
-        closing = follower == ord("/")
+        context = IN_TEXT
+        if source[at] == ord("]"):  # The end of CDATA.
+            at = text_start = at + 3
+            continue
+        foreign = namespaces & 1 != 0
+        closing = source[at + 1] == ord("/")
         name_start = at + 1 + closing
         if name_start >= end or not markup.is_letter(source[name_start]):
-            at = text_start = markup.skip_comment(source, at, end)
+            if (foreign or xml) and markup.starts_cdata(source, at, end):
+                text_start, context = at + len(markup.CDATA_START), IN_RAW_TEXT
+                at = markup.find_cdata_end(source, text_start, end)
+            else:
+                at = text_start = markup.skip_comment(source, at, end)
             continue
 
         name, at = read_name(source, name_start, end)
         kind = look_up(ELEMENTS, name)
-        if kind & markup.CONTENT and not closing:
+        if kind & markup.CONTENT and not closing and not templates:
             zone &= ~zones.NAVIGATION
-        region = zone & zones.NAVIGATION
+        in_navigation = zone & zones.NAVIGATION
         before = kept
-        kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS))
+        kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS), IN_RAW_TEXT)
         kept = _separate(aside, kept, signed(ord(" ")))
-        at, kept, navigation, json_ld = _read_attributes(source, at, end, name, host, aside, kept)
-        if closing or (region and not json_ld):
+        at, kept, flags = _read_attributes(source, at, end, name, host, aside, kept)
+        if closing or (in_navigation and not flags & _HOLDS_JSON_LD):
             kept = before
-        empty = at < end and source[at - 1] == ord("/")
         at = text_start = min(at + 1, end)
 
         if kind & (markup.BLOCK | markup.GAP) and not templates:
             size = _separate(out, size, ord("\n") if kind & markup.BLOCK else ord(" "))
-        if region and name == navigation_name:
-            navigation_depth += -1 if closing else 1
-            if navigation_depth == 0:
-                zone &= ~zones.NAVIGATION
-        elif not region and not closing and (navigation or kind & markup.NAVIGATION):
-            navigation_name, navigation_depth = name, 1
-            zone |= zones.NAVIGATION
-        bit = zones.HEADING if kind & markup.HEADING else 0
-        bit |= zones.ANCHOR if name == _A else zones.NOSCRIPT if name == _NOSCRIPT else 0
-        zone = zone & ~bit if closing else zone | bit
-
-        if name == _TEMPLATE:
-            templates = max(0, templates + (-1 if closing else 1))
-        elif closing or empty:
+        self_closing = flags & _SELF_CLOSING != 0
+        namespaces = markup.follow_namespaces(namespaces, kind, closing, self_closing)
+        if self_closing and (foreign or xml) and not closing:  # HTML ignores the slash.
             continue
+        if not templates:
+            if in_navigation and name == navigation_name:
+                navigation_depth += -1 if closing else 1
+                if navigation_depth == 0:
+                    zone &= ~zones.NAVIGATION
+            elif not (in_navigation or closing) and (
+                flags & _MARKS_NAVIGATION or kind & markup.NAVIGATION
+            ):
+                navigation_name, navigation_depth = name, 1
+                zone |= zones.NAVIGATION
+            bit = zones.HEADING if kind & markup.HEADING else 0
+            bit |= zones.ANCHOR if name == _A else zones.NOSCRIPT if name == _NOSCRIPT else 0
+            zone = zone & ~bit if closing else zone | bit
+            if name == _SELECT or kind & markup.CONTAINER:
+                in_select = name == _SELECT and not closing
+
+        if closing:
+            templates -= name == _TEMPLATE and templates > 0
         elif name == _TITLE:
             close = find_end_tag(source, name, at, end) if titles_close else end
             if close == end:
                 titles_close = False
                 close = find(source, signed(ord("<")), at, end)
-            if not titled:  # Later titles belong to drawings.
-                before = kept
+            if not (titled or foreign or templates):  # A drawing's title is not the page's.
+                titled, before = True, kept
                 kept = _copy_line(source, at, close, aside, kept, signed(zones.TITLE))
                 kept = shapes.write_title_shape(aside, before, kept)
-            titled = True
             at = text_start = close
+        elif foreign and name != _SCRIPT and name != _STYLE:
+            continue
+        elif name == _TEMPLATE:
+            templates += templates > 0 or not flags & _IS_SHADOW_ROOT  # A shadow root is shown.
         elif kind & (markup.UNSEEN | markup.VERBATIM):
-            at = find_end_tag(source, name, at, end)
-            if json_ld:
+            at = end if name == _PLAINTEXT else find_end_tag(source, name, at, end)
+            if flags & _HOLDS_JSON_LD:
                 kept = _copy_json_types(source, text_start, at, aside, kept)
             if kind & markup.UNSEEN:
                 text_start = at
+            elif name != _TEXTAREA:
+                context = IN_RAW_TEXT
 
 
 @loop
 def _scan_pages(
     source: Bytes,
     bounds: Integers,
-    plain: Bytes,
+    syntaxes: Integers,
     out: Bytes,
     ends: Integers,
     aside: Bytes,
     totals: Integers,
 ) -> None:
-    """Each page is three parts of `source`: its host, its URL's description and its body."""
+    """Scan each page into `out`. Its parts of `source` are its host, URL description and body."""
     size = signed(0)
     for page in range(len(ends)):
         host = source[bounds[3 * page] : bounds[3 * page + 1]]
@@ -230,16 +270,18 @@ def _scan_pages(
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         first = size = size + 1
         kept = signed(0)
-        if plain[page]:
+        plain, xml = syntaxes[page] == Syntax.TEXT.value, syntaxes[page] == Syntax.XML.value
+        if plain:
             for at in range(start, end):
                 out[0, size], out[1, size] = source[at], 0
                 size += 1
         else:
-            size, kept = _scan_html(source, start, end, host, out, size, aside)
+            size, kept = _scan_html(source, start, end, xml, host, out, size, aside)
+            navigation.restore_prose(out, first, size)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
         copy(aside[0], signed(0), kept, out[0], size)
         size = copy(aside[1], signed(0), kept, out[1], size)
-        if not plain[page]:
+        if not plain:
             size = shapes.write_sizes(out, first, size, totals)
         ends[page] = size

@@ -84,8 +84,8 @@ def write_link_kind(source: Bytes, start: int, end: int, host: Bytes, out: Bytes
     if slash + 1 < end and source[slash + 1] == ord("/"):
         host_end = find(source, signed(ord("/")), slash + 2, end)
         same = 0 < len(host) <= host_end - slash - 2
-        for back in range(1, len(host) + 1):
-            same = same and source[host_end - back] == host[len(host) - back]
+        for back in range(1, same * len(host) + 1):
+            same &= source[host_end - back] == host[len(host) - back]
         kind = _SAME_HOST if same else _OTHER_HOST
     elif start == end or source[start] == ord("#"):
         kind = _FRAGMENT

@@ -1,5 +1,6 @@
 """From words to terms: a term is a run of words in one field, known by a 55-bit key."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ FIELD_SHIFT = 50
 PAGE_SHIFT = 55
 KEY_MASK = (1 << PAGE_SHIFT) - 1
 MAX_BATCH_PAGES = 256
+# Multiplying by this spreads a number over the high bits.
+GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 # A shell that asks for JavaScript says less than this inside <noscript>.
 _NOSCRIPT_NOTICE_WORDS = 50
@@ -46,7 +49,7 @@ class Occurrences(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _recipe(options: FeatureOptions) -> tuple[Integers, Integers]:
+def _field_table(options: FeatureOptions) -> tuple[Integers, Integers]:
     """Return a row (zones as bits, most words, longest run) per field, and stop words' hashes."""
     rows = [
         (zones.as_bits(field.zones), field.max_words, field.ngrams or options.ngrams)
@@ -60,41 +63,50 @@ def _recipe(options: FeatureOptions) -> tuple[Integers, Integers]:
 
 def find_terms(scanned: Scanned, options: FeatureOptions, whole: bool = False) -> Occurrences:
     """List the terms of up to MAX_BATCH_PAGES pages. `whole` lifts each field's limit on words."""
-    recipe, stop_hashes = _recipe(options)
+    fields, stop_hashes = _field_table(options)
     words = split_words(scanned.text, scanned.zones)
     word_zones = scanned.zones[words.starts]
     page_ends = np.searchsorted(words.starts, scanned.ends)
     usable, fingerprints = np.empty(len(page_ends), np.bool_), np.empty_like(page_ends)
-    _identify(words.hashes, words.flags, word_zones, page_ends, usable, fingerprints)
+    _fingerprint_pages(words.hashes, words.flags, word_zones, page_ends, usable, fingerprints)
     if len(stop_hashes):
         prose = word_zones <= zones.DESCRIPTION
         word_zones[prose & np.isin(words.hashes, stop_hashes)] = zones.IGNORED
     if whole:
-        recipe = recipe.copy()
-        recipe[:, 1] = len(word_zones)
+        fields = fields.copy()
+        fields[:, 1] = len(word_zones)
 
-    room = np.minimum(len(word_zones), recipe[:, 1] * len(page_ends))
-    chosen = np.empty(room.sum() + 1, np.int32)
-    keys = np.empty(room @ recipe[:, 2], np.int64)
+    capacity = np.minimum(len(word_zones), fields[:, 1] * len(page_ends))
+    chosen = np.empty(capacity.sum() + 1, np.int32)
+    keys = np.empty(capacity @ fields[:, 2], np.int64)
     firsts, lengths = np.empty(len(keys), np.int32), np.empty(len(keys), np.uint8)
     spans = np.empty((zones.IGNORED + 1, 2), np.int64)
     shift = 64 - (options.hash_bits or FIELD_SHIFT)
     n = _list_terms(
-        words.hashes, words.flags, word_zones, page_ends, recipe, shift, spans,
+        words.hashes, words.flags, word_zones, page_ends, fields, shift, spans,
         keys, firsts, lengths, chosen,
     )  # fmt: skip
     return Occurrences(keys[:n], firsts[:n], lengths[:n], chosen, words, usable, fingerprints)
 
 
+def term_key(field_number: int, words: Iterable[str]) -> int:
+    """Return the key that `find_terms` gives to a run of folded words, with no `hash_bits`."""
+    code = int(HASH_START)
+    for word in reversed(list(words)):
+        code = (code ^ hash_name(word)) * GOLDEN_RATIO % 2**64
+        code ^= code >> 32
+    return field_number << FIELD_SHIFT | code >> 64 - FIELD_SHIFT
+
+
 @step
 def _extend(code: int, word_hash: int) -> int:
     """Add a word to the hash of a run of words, spreading it over the high bits."""
-    mixed = (unsigned(code) ^ unsigned(word_hash)) * unsigned(0x9E3779B97F4A7C15)
+    mixed = (unsigned(code) ^ unsigned(word_hash)) * unsigned(GOLDEN_RATIO)
     return signed(mixed ^ mixed >> unsigned(32))
 
 
 @loop
-def _identify(
+def _fingerprint_pages(
     hashes: Integers,
     flags: Bytes,
     word_zones: Bytes,
@@ -129,7 +141,7 @@ def _identify(
 
 
 @step
-def _choose(
+def _choose_words(
     word_zones: Bytes, spans: Integers, wanted: int, most: int, chosen: Positions, n_chosen: int
 ) -> int:
     """Append a page's first `most` words in the wanted zones. Return how many `chosen` holds."""
@@ -151,7 +163,7 @@ def _list_terms(
     flags: Bytes,
     word_zones: Bytes,
     page_ends: Integers,
-    recipe: Integers,
+    fields: Integers,
     shift: int,
     spans: Integers,
     keys: Integers,
@@ -159,7 +171,10 @@ def _list_terms(
     lengths: Bytes,
     chosen: Positions,
 ) -> int:
-    """`spans` is scratch: the range of the page's words in which each zone occurs."""
+    """Write the key and the words of each term of each field, and return how many there are.
+
+    `spans` is scratch: the range of the page's words in which each zone occurs.
+    """
     n_terms = n_chosen = start = signed(0)
     for page in range(len(page_ends)):
         for zone in range(len(spans)):
@@ -170,11 +185,13 @@ def _list_terms(
             spans[word_zones[word], 0] = word
         start = page_ends[page]
 
-        for field in range(len(recipe)):
+        for field in range(len(fields)):
             prefix = page << PAGE_SHIFT | field << FIELD_SHIFT
             first = n_chosen
-            n_chosen = _choose(word_zones, spans, recipe[field, 0], recipe[field, 1], chosen, first)
-            for length in range(1, recipe[field, 2] + 1):
+            n_chosen = _choose_words(
+                word_zones, spans, fields[field, 0], fields[field, 1], chosen, first
+            )
+            for length in range(1, fields[field, 2] + 1):
                 for at in range(first, n_chosen - length + 1):
                     code, broken = HASH_START, 0
                     for offset in range(length - 1, -1, -1):

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.features.compiled import Bytes, Integers, Positions, copy, signed, unsigned
-from webclf.features.text.terms import Occurrences
+from webclf.features.text.terms import FIELD_SHIFT, GOLDEN_RATIO, Occurrences, term_key
+from webclf.folding import fold, fold_case
 from webclf.jit import loop, step
 
 # A longer term, such as a run of base64, keeps its own key but only the start of its spelling.
@@ -22,6 +23,7 @@ class Vocabulary(NamedTuple):
     bounds: Integers
 
     def take(self, terms: Integers) -> "Vocabulary":
+        """Return a vocabulary of only these terms, in this order."""
         starts, ends = self.bounds[terms], self.bounds[terms + 1]
         bounds = np.concatenate([[0], np.cumsum(ends - starts)])
         spelling = np.empty(bounds[-1], np.uint8)
@@ -38,6 +40,31 @@ class Vocabulary(NamedTuple):
     def spell(self, term: int) -> str:
         spelling = self.spelling[self.bounds[term] : self.bounds[term + 1]]
         return spelling.tobytes().decode("utf-8", "ignore")
+
+    def refolded_keys(self) -> Integers:
+        """Return for each term the key under which today's folding finds it, in no order.
+
+        Release 0.1 kept Turkish ı and İ apart from i, and folded tags and URL places only in part.
+        Where several terms have become one, the spelling with most ı's is the lower-case one and
+        so the commonest. It takes the key, and the others get -1.
+        """
+        lines = np.insert(self.spelling, self.bounds[1:-1], ord("\n")).tobytes()
+        text = lines.decode(errors="ignore")
+        if (folded := fold_case(text)) == text:
+            return self.keys
+        keys = self.keys.copy()
+        pairs = enumerate(zip(text.split("\n"), folded.split("\n"), strict=True))
+        changed = [
+            (old.count("ı"), t, new) for t, (old, new) in pairs if old != new and not old.isascii()
+        ]
+        owners = {key: term for term, key in enumerate(keys.tolist())} if changed else {}
+        for n_dotless, term, spelling in sorted(changed):
+            key = term_key(int(self.keys[term]) >> FIELD_SHIFT, fold(spelling).split(" "))
+            is_whole = self.bounds[term + 1] - self.bounds[term] < _MAX_SPELLING
+            if is_whole and (n_dotless or key not in owners):
+                keys[owners.get(key, term)] = -1
+                keys[term], owners[key] = key, term
+        return keys
 
 
 class KeyIndex:
@@ -106,15 +133,15 @@ def _grown(values: NDArray, size: int) -> NDArray:
 
 
 @step
-def _home(slots: Positions, key: int) -> int:
-    spread = unsigned(key) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)
+def _first_slot(slots: Positions, key: int) -> int:
+    spread = unsigned(key) * unsigned(GOLDEN_RATIO) >> unsigned(32)
     return signed(spread) & (len(slots) - 1)
 
 
 @step
 def _slot_of(slots: Positions, keys: Integers, key: int) -> int:
     """Return the slot that holds this key, or the empty one where it belongs."""
-    slot = _home(slots, key)
+    slot = _first_slot(slots, key)
     while slots[slot] >= 0 and keys[slots[slot]] != key:
         slot = (slot + 1) & (len(slots) - 1)
     return slot
@@ -127,12 +154,12 @@ def _fill(slots: Positions, keys: Integers) -> None:
 
 
 @step
-def _find_at_home(
+def _try_first_slots(
     slots: Positions, keys: Integers, wanted: Integers, start: int, end: int, positions: Positions
 ) -> None:
     """Try each key's first slot only. With no branch to guess, the cache misses overlap."""
     for at in range(start, end):
-        positions[at] = slots[_home(slots, wanted[at])]
+        positions[at] = slots[_first_slot(slots, wanted[at])]
     for at in range(start, end):
         positions[at] |= -(keys[max(positions[at], 0)] != wanted[at])
 
@@ -141,7 +168,7 @@ def _find_at_home(
 def _find(slots: Positions, keys: Integers, wanted: Integers, positions: Positions) -> None:
     for start in range(0, len(wanted), _STRIDE):
         end = min(start + _STRIDE, len(wanted))
-        _find_at_home(slots, keys, wanted, start, end, positions)
+        _try_first_slots(slots, keys, wanted, start, end, positions)
         for at in range(start, end):
             if positions[at] < 0:
                 positions[at] = slots[_slot_of(slots, keys, wanted[at])]
@@ -169,7 +196,7 @@ def _number(
     n_new = 0
     for start in range(0, len(wanted), _STRIDE):
         end = min(start + _STRIDE, len(wanted))
-        _find_at_home(slots, keys, wanted, start, end, terms)
+        _try_first_slots(slots, keys, wanted, start, end, terms)
         for at in range(start, end):
             if terms[at] < 0:
                 slot = _slot_of(slots, keys, wanted[at])

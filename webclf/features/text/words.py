@@ -8,6 +8,7 @@ import numpy as np
 
 from webclf.features.compiled import HASH_START, Bytes, Integers, mix, signed, unsigned
 from webclf.features.html import zones
+from webclf.folding import fold
 from webclf.jit import loop, step
 
 _SEPARATOR, _LETTER, _MARK, _INVISIBLE, _UNSPACED, _SYMBOL = range(6)
@@ -25,7 +26,11 @@ _UNSPACED_BLOCKS = (
     (0x20000, _LAST_LETTER),
 )
 
-_FOREIGN = 1
+# Normalising is quadratic in a run of combining marks. This is Unicode's own bound (UAX #15).
+_MAX_MARKS = 30
+
+# A word's flags.
+_NON_ASCII = 1
 NEW_LINE = 2
 SYMBOL = 4
 _KEEPS_CASE = 8
@@ -68,20 +73,15 @@ def _character_classes() -> Bytes:
     return classes
 
 
-def _fold(text: str) -> str:
-    """Remove differences of case and form. Folding the case can undo a normal form."""
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-
-
 def split_words(text: Bytes, zone_of: Bytes) -> Words:
     """Find the words of valid UTF-8. Scripts without spaces give overlapping character pairs."""
     classes = _character_classes()
     starts, ends = np.empty((2, len(text) + 1), np.int64)
     flags = np.empty(len(text) + 1, np.uint8)
-    foreign = np.empty(3 * len(text), np.uint8)
-    n_words, size = _split(text, zone_of, classes, starts, ends, flags, foreign)
+    non_ascii = np.empty(3 * len(text), np.uint8)
+    n_words, size = _split(text, zone_of, classes, starts, ends, flags, non_ascii)
     # Python sees only the words that are not ASCII, and all of them in one call.
-    folded = np.frombuffer(_fold(foreign[:size].tobytes().decode()).encode(), np.uint8)
+    folded = np.frombuffer(fold(non_ascii[:size].tobytes().decode()).encode(), np.uint8)
     words = Words(
         starts[:n_words],
         ends[:n_words],
@@ -111,6 +111,7 @@ def _classify(text: Bytes, at: int, classes: Bytes) -> tuple[int, int]:
 
 @step
 def _skip_marks(text: Bytes, at: int, classes: Bytes) -> int:
+    """Return the position after the combining and invisible characters at `at`."""
     while True:
         kind, after = _classify(text, at, classes)
         if kind != _MARK and kind != _INVISIBLE:
@@ -126,9 +127,9 @@ def _split(
     starts: Integers,
     ends: Integers,
     flags: Bytes,
-    foreign: Bytes,
+    non_ascii: Bytes,
 ) -> tuple[int, int]:
-    """Find each word's bounds, and copy those that are not ASCII to `foreign`, one to a line."""
+    """Find each word's bounds, and copy those that are not ASCII to `non_ascii`, one to a line."""
     n_words = size = at = signed(0)
     flag = NEW_LINE
     while at < len(text):
@@ -136,11 +137,14 @@ def _split(
         kind, at = _classify(text, start, classes)
         end = at
         if at - start > 1:
-            flag |= _FOREIGN
+            flag |= _NON_ASCII
         if zone_of[unsigned(start)] >= zones.LITERAL and text[unsigned(start)] > 32:
+            flag &= _NON_ASCII
             while at < len(text) and text[unsigned(at)] > 32:
+                flag |= _NON_ASCII * (text[unsigned(at)] >= 0x80)
                 at += 1
-            end, flag = at, _KEEPS_CASE * (zone_of[unsigned(start)] == zones.TITLE_SHAPE)
+            end = at
+            flag |= _KEEPS_CASE * (zone_of[unsigned(start)] == zones.TITLE_SHAPE)
         elif kind == _LETTER:
             while True:
                 while (
@@ -152,7 +156,7 @@ def _split(
                 kind, after = _classify(text, end, classes)
                 if not _LETTER <= kind <= _INVISIBLE:
                     break
-                flag |= _FOREIGN
+                flag |= _NON_ASCII
                 end = after
             at = end
         elif kind == _UNSPACED:
@@ -170,15 +174,17 @@ def _split(
 
         starts[n_words], ends[n_words], flags[n_words] = start, end, flag
         n_words += 1
-        if flag & _FOREIGN:
+        if flag & _NON_ASCII:
+            n_marks = 0
             while start < end:
                 kind, after = _classify(text, start, classes)
-                if kind != _INVISIBLE:
+                n_marks = n_marks + 1 if kind in (_MARK, _INVISIBLE) else 0
+                if kind != _INVISIBLE and n_marks <= _MAX_MARKS:
                     for position in range(start, after):
-                        foreign[size] = text[position]
+                        non_ascii[size] = text[position]
                         size += 1
                 start = after
-            foreign[size] = ord("\n")
+            non_ascii[size] = ord("\n")
             size += 1
         flag = 0
     return n_words, size
@@ -195,10 +201,11 @@ def _spell(
     spelling: Bytes,
     bounds: Integers,
 ) -> None:
+    """Write each word's folded spelling and its hash."""
     size = next_folded = 0
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
-        if flags[word] & _FOREIGN:
+        if flags[word] & _NON_ASCII:
             start = end = next_folded
             while folded[end] != ord("\n"):
                 end += 1
@@ -206,7 +213,7 @@ def _spell(
         code = HASH_START
         lower = 0 if flags[word] & _KEEPS_CASE else 32
         for at in range(start, end):
-            byte = folded[at] if flags[word] & _FOREIGN else text[unsigned(at)]
+            byte = folded[at] if flags[word] & _NON_ASCII else text[unsigned(at)]
             byte |= lower * (65 <= byte <= 90)
             code = mix(code, byte)
             spelling[unsigned(size)] = byte

@@ -1,0 +1,66 @@
+"""Find long prose inside what a page marks as navigation, and make it text.
+
+Markup alone misleads: a wrapper named `menu-wrap`, or a `nav` that is never closed, may hold the
+whole article. What tells prose from a menu is long stretches with no tag, and no lines of links.
+"""
+
+from webclf.features.compiled import Bytes, signed, unsigned
+from webclf.features.html import zones
+from webclf.jit import step
+
+# Lengths are in characters. A menu's items are shorter than a phrase, and a notice than a passage.
+_PHRASE = 25
+_PASSAGE = 250
+# A zone bit for the bytes of a phrase, from `mark_phrase` until `restore_prose`.
+_IN_PHRASE = 32
+
+
+@step
+def _length(byte: int) -> int:
+    """Return what a byte of UTF-8 adds to a length. A Han, kana or Hangul character counts as 3."""
+    return 0 if byte & 0xC0 == 0x80 else 3 if byte >= 0xE3 else 1
+
+
+@step
+def mark_phrase(out: Bytes, start: int, end: int, zone: int) -> None:
+    """Mark out[start:end], the text between two tags of navigation, if it may be part of prose."""
+    length = 0
+    for at in range(start, end):
+        length += _length(out[0, unsigned(at)])
+    if length >= (_PASSAGE if zone & zones.ANCHOR else _PHRASE):
+        for at in range(start, end):
+            out[1, unsigned(at)] |= _IN_PHRASE
+
+
+@step
+def restore_prose(out: Bytes, at: int, end: int) -> None:
+    """Take each passage in out[at:end] out of navigation.
+
+    A passage is a run of lines whose phrases add up to _PASSAGE, with the heading above it.
+    A line that is mostly links, or that is not navigation, ends the run.
+    """
+    start, length = at, signed(0)
+    while at < end:
+        line, phrases, links, outside, heading = at, 0, 0, False, False
+        while at < end:
+            byte, zone = out[0, unsigned(at)], out[1, unsigned(at)]
+            out[1, unsigned(at)] = zone & ~_IN_PHRASE
+            at += 1
+            if byte == ord("\n"):
+                break
+            if zone & _IN_PHRASE:
+                phrases += _length(byte)
+            elif zone & zones.ANCHOR:
+                links += _length(byte)
+            outside |= not zone & zones.NAVIGATION
+            heading |= zone & zones.HEADING != 0
+        if links > phrases or (outside and not phrases):
+            start, length = at, 0
+        elif phrases:
+            length += phrases
+            if length >= _PASSAGE:
+                for position in range(start, at):
+                    out[1, unsigned(position)] &= ~zones.NAVIGATION
+                start = at
+        elif length == 0:
+            start = line if heading else at
