@@ -7,7 +7,7 @@ import pytest
 from webclf import sheets
 from webclf.errors import InputError
 from webclf.labels import Labels
-from webclf.sheets import read_sheet, write_sheet
+from webclf.sheets import BadRow, read_rows, read_sheet, write_sheet
 
 CLEAN = [{"url": "https://a.org/", "label": "café"}, {"url": "https://b.org/", "label": "007"}]
 
@@ -25,6 +25,13 @@ def cells(path, *columns):
         "url\tlabel\rhttps://a.org/\tcafé\rhttps://b.org/\t007\r",
         "Sites, 2024;\n\nLabel ;Notes;Url \ncafé;a, b;https://a.org/\n007;;https://b.org/;\n",
         'sep=,\n# exported\n"url", "label"\n"https://a.org/", "café" \nhttps://b.org/ ,007\n',
+        "sep=|\nurl|label|a, b, c, d\nhttps://a.org/|café\nhttps://b.org/|007",
+        '"sep=:"\nurl:label\n"https://a.org/":café\n"https://b.org/":007',
+        "url | label\nhttps://a.org/ | café\nhttps://b.org/ | 007",
+        '"Notes;\nif any";"URL\n(in full)";Label (one)\n;https://a.org/;café\n;https://b.org/;007',
+        'note\turl\tlabel\n"Hi" she said\thttps://a.org/\tcafé\n"Oh\thttps://b.org/\t007',
+        'note\turl\tlabel\n"Hi\thttps://a.org/\tcafé\n5"\thttps://b.org/\t007',
+        'note,url,label\n"Hi, you" he said,"https://a.org/" ,café\n"a\nb",https://b.org/,007',
         "Link,Category\nhttps://a.org/,café\nLink,Category\n#https://c.org/,x\nhttps://b.org/,007",
     ],
 )
@@ -40,7 +47,7 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("a.csv", b"name,kind\na,b\n", "no column named 'url'. It begins with 'name, kind'"),
         ("a.csv", b"url,label,Label\na,b,c\n", "two columns named 'label'"),
         ("a.csv", b"url,label\nhttp://a.org/1,2,news\n", "line 2: 3 cells where 2"),
-        ("a.csv", b'url,label\na.org,"news\nb.org,shop\n', "line 2: .* quote left open"),
+        ("a.csv", b'url,label\na.org,"news\nb.org,shop\n', "line 2: .* quote is left open"),
         ("a.csv", "url,label\na.org,café\n".encode("cp1252"), "not UTF-8 text. Save it as"),
         ("a.xlsx", b"PK\3\4", "is a workbook"),
         ("a.csv.gz", gzip.compress(b"url\na.org\n")[:-9], "cut short"),
@@ -55,6 +62,20 @@ def test_an_unusable_sheet_gets_its_cause(tmp_path, name, content, message):
 def test_rows_know_their_line(tmp_path):
     (path := tmp_path / "a.csv").write_text('Title\nurl,label\n\na,"x\ny"\nb,z\n')
     assert [row.line for row in read_sheet(path, ["url"])] == [4, 6]
+
+
+def test_stray_quotes_stay_text_and_a_bad_row_costs_only_itself(tmp_path):
+    (path := tmp_path / "a.tsv").write_text('text\tlabel\n"Hello" she said\tx\n')
+    assert cells(path, ["text"]) == [{"text": '"Hello" she said'}]
+    (path := tmp_path / "a.csv").write_text('text,label\n"open,x\nb,y\n"c\nd",z\ne,f,g\nh,i\n')
+    rows = read_rows(path, ["text"])
+    found = [(row.line, None if isinstance(row, BadRow) else row.cells["text"]) for row in rows]
+    assert found == [(2, None), (3, "b"), (4, "c\nd"), (6, None), (7, "h")]
+
+
+def test_open_quotes_take_linear_time(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label\n" + 'a","b\n' * 50_000)
+    assert sum(isinstance(row, BadRow) for row in read_rows(path, ["text"])) == 50_000
 
 
 def test_long_lines_and_bombs_are_refused(tmp_path, monkeypatch):
@@ -87,6 +108,17 @@ def test_labels_get_one_spelling():
     typed = ["Shop", "shop ", "ＳＨＯＰ", "\x1b[32mshop\0", "news", "None", "NA", "007", " ", None]
     expected = ["Shop"] * 4 + ["News", "None", "NA", "007", None, None]
     assert [labels.tidy(label) for label in typed] == expected
+
+
+def test_turkish_labels_lose_their_case_and_keep_their_letters():
+    labels = Labels(["sağlık", "eğitim", "sınır"])
+    typed = ["SAĞLIK", "EĞİTİM", "sinir"]
+    assert [labels.tidy(label) for label in typed] == ["sağlık", "eğitim", "sinir"]
+
+
+def test_a_label_has_a_limit():
+    with pytest.raises(InputError, match="limit of 255 characters"):
+        Labels(known=["a" * 256]).tidy("a" * 256)
 
 
 def test_likely_typos_are_rare_and_one_slip_away():

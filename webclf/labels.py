@@ -6,6 +6,11 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from webclf.errors import InputError
+from webclf.folding import fold
+
+MAX_LABEL_CHARACTERS = 255
+
 # Terminal colour codes, control characters other than spaces, and marks of no width.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ufeff]")
 _SHORTEST_CHECKED, _LONGEST_CHECKED = 4, 60
@@ -18,17 +23,29 @@ class Labels:
         self._by_key: dict[str, str] = {}
         self._as_typed: dict[str, str | None] = {}
         self.counts: Counter[str] = Counter()
+        self.remember(known)
+
+    def remember(self, known: Iterable[str]) -> None:
+        """Take note of labels that are in use already."""
         for label in known:
-            self.tidy(label)
+            if len(label) <= MAX_LABEL_CHARACTERS:  # A store from 0.1 may hold a longer one.
+                self.tidy(label)
 
     def tidy(self, typed: str | None, uses: int = 1) -> str | None:
         """Return the label's one spelling, or None for a blank."""
         if not typed:
             return None
         if typed not in self._as_typed:
+            if len(typed) > MAX_LABEL_CHARACTERS:
+                raise InputError(
+                    f"The label {typed[:30]!r}... is over the limit of "
+                    f"{MAX_LABEL_CHARACTERS} characters."
+                )
             plain = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", typed)).split())
-            key = unicodedata.normalize("NFKC", plain).casefold()
-            self._as_typed[typed] = self._by_key.setdefault(key, plain) or None
+            first = self._by_key.setdefault(fold(plain), plain)
+            if "I" not in first + plain and first.count("ı") != plain.count("ı"):
+                first = self._by_key.setdefault(plain.casefold() + "\0", plain)  # sınır, sinir
+            self._as_typed[typed] = first or None
         if label := self._as_typed[typed]:
             self.counts[label] += uses
         return label
@@ -51,5 +68,6 @@ class Labels:
         return list(typos.items())
 
     def warn_of_typos(self) -> None:
+        """Warn of the first ten `likely_typos`."""
         for rare, common in self.likely_typos()[:10]:
             warnings.warn(f"Is the label {rare!r} a typo for {common!r}?", stacklevel=2)

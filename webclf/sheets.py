@@ -8,32 +8,37 @@ import json
 import lzma
 import os
 import re
-import unicodedata
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from webclf.errors import InputError
+from webclf.folding import fold
 from webclf.page import MAX_PAGE_BYTES
 
 FilePath = str | os.PathLike[str]
 
-# JSON may spend six characters on one byte of a page.
-MAX_LINE_CHARACTERS = 6 * MAX_PAGE_BYTES + 2**16
-HEAD_LINES = 50
+# JSON spends up to three characters on a byte of text.
+MAX_LINE_CHARACTERS = 3 * MAX_PAGE_BYTES + 2**21
+# The layout is found from this much of a sheet's start.
+HEAD_LINES, _HEAD_CHARACTERS = 50, 2**22
+_LONGEST_NAME = 500
+_MAX_COLUMNS = 2**17
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 256 * 2**20
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
-_SEPARATORS = "\t;,"
+_SEPARATORS = "\t;,|"
+_DECLARED_SEPARATOR = re.compile(r'"?sep=(\\t|[^\w"\n])', re.IGNORECASE)
 _NO_SEPARATOR = "\x1f"
 _OTHER_NAMES = {
-    "url": ("urls", "link", "address", "website", "webaddress", "seed"),
+    "url": ("urls", "link", "address", "website", "webaddress", "seed", "pageurl", "siteurl"),
     "label": ("labels", "category", "class"),
     "path": ("file", "filename", "filepath"),
 }
@@ -47,20 +52,26 @@ def suffix_of(path: FilePath) -> str:
     return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
 
 
+class DamagedFile(InputError):
+    """A file that can be read only up to some point."""
+
+
 @contextmanager
-def open_text(path: FilePath) -> Iterator[TextIO]:
+def open_text(path: FilePath, errors: str = "strict") -> Iterator[TextIO]:
     """Open a Unicode text file, which may be compressed. Faults in it raise InputError."""
     if suffix_of(path) in WORKBOOKS:
         raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
     try:
         with COMPRESSED.get(Path(path).suffix.lower(), open)(path, "rb") as raw:
-            yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)))
+            yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors)
     except UnicodeError:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
         ) from None
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut short: {error}") from None
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        if getattr(error, "errno", None):  # The system's, where gzip's and bz2's have none.
+            raise
+        raise DamagedFile(f"{path} is damaged or cut short: {error}") from None
 
 
 class Expansion:
@@ -80,31 +91,148 @@ class Expansion:
 
 
 def read_lines(text: TextIO, path: FilePath) -> Iterator[str]:
-    """Yield lines, refusing one that no page could need before it fills the memory."""
+    """Yield lines. One that no page could need is cut to MAX_LINE_CHARACTERS: see `is_cut`."""
     expansion = Expansion(path) if Path(path).suffix.lower() in COMPRESSED else None
+    in_cut_line = False
     for line in iter(partial(text.readline, MAX_LINE_CHARACTERS), ""):
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError(f"{path} has a line over the limit of {len(line):,} characters.")
         if expansion:
             expansion.add(len(line))
+        if not in_cut_line:
+            yield line
+        in_cut_line = not line.endswith("\n")
+
+
+def is_cut(line: str) -> bool:
+    """Tell whether a line from `read_lines` has lost its end."""
+    return len(line) >= MAX_LINE_CHARACTERS
+
+
+def too_long() -> str:
+    """Return what is wrong with a line that `is_cut`."""
+    return f"a line over the limit of {MAX_LINE_CHARACTERS:,} characters"
+
+
+def whole_lines(lines: Iterable[str], path: FilePath) -> Iterator[str]:
+    """Yield the lines of a file that is refused if one of them is too long."""
+    for line in lines:
+        if is_cut(line):
+            raise InputError(f"{path} has {too_long()}.")
         yield line
 
 
 def column_key(name: str) -> str:
     """Return what `Page URL`, `page_url` and `pageUrl` have in common."""
-    return re.sub(r"[\s_\ufeff]|(?<=\w)-", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_\ufeff]|(?<=\w)-", "", fold(name[:_LONGEST_NAME]))
 
 
 def find_column(header: Sequence[str], name: str) -> int | None:
-    """Return the position of a column, under its own name or a usual other one."""
-    keys = [column_key(cell) for cell in header]
+    """Return the position of a column, under its own name or a usual other one.
+
+    Failing that, a header cell may go on with a remark, on a second line or in brackets.
+    """
     names = (column_key(name), *_OTHER_NAMES.get(name, ()))
-    return next((keys.index(key) for key in names if key in keys), None)
+    for cells in (header, (re.split(r"\n| \(", cell, maxsplit=1)[0] for cell in header)):
+        keys = [column_key(cell) for cell in cells]
+        if found := [key for key in names if key in keys]:
+            return keys.index(found[0])
+    return None
 
 
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+def _split_loosely(line: str, separator: str) -> list[str] | None:
+    """Split a line that breaks CSV's rules. Quotes that do not enclose a whole cell are its text.
+
+    Return None if a quote is left open, unless the separator is a tab, which text seldom holds.
+    """
+    other = f"[^{re.escape(separator)}]"
+    quotation = "" if separator == "\t" else '(?:"[^"]*+")?'
+    cell = rf' *+(?:"((?:[^"]++|"")*+)" *+(?!{other})|({quotation}{other}*+))'
+    cells = []
+    for found in re.finditer(re.escape(separator) + cell, separator + line.rstrip("\n")):
+        quoted, bare = found.groups()
+        if quotation and bare and bare.startswith('"') and bare.count('"') == 1:
+            return None
+        cells.append(bare if quoted is None else quoted.replace('""', '"'))
+    return cells
+
+
+class _Record(NamedTuple):
+    """The cells on some lines of a sheet, or why they could not be split."""
+
+    n_lines: int
+    cells: list[str]
+    problem: str = ""
+
+
+def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator[_Record]:
+    """Yield the records of CSV. A stray quote costs at most its own line."""
+    taken: list[str] = []
+    returned: list[str] = []
+
+    def feed() -> Iterator[str]:
+        size = 0
+        for line in chain(returned.copy(), lines):
+            size = size + len(line) + 16 if taken else len(line)
+            taken.append(line)
+            if size >= MAX_LINE_CHARACTERS:
+                raise csv.Error
+            yield line.rstrip(" \n") + "\n"
+
+    def split_alone(line: str, fewest: int) -> _Record:
+        if is_cut(line):
+            return _Record(1, [], too_long())
+        cells = _split_loosely(line, separator)
+        if cells is None or (line.strip() and len(cells) < fewest):
+            return _Record(1, [], "a double quote is left open")
+        return _Record(1, cells)
+
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=True, strict=True
+            ):
+                # Tabs are often written with no quoting, so two stray quotes may seem to pair up.
+                spans_rows = len(taken) > 1 and separator == "\t" and len(cells) > 1
+                if spans_rows and all(line.count("\t") + 1 == width for line in taken):
+                    raise csv.Error
+                yield _Record(len(taken), cells)
+                taken.clear()
+            return
+        except csv.Error:
+            # The line at which an open quote failed may itself begin a cell of several lines.
+            returned = [taken.pop()] if len(taken) > 1 else []
+            # And the lines before it may be pieces of one, so they must be full rows.
+            fewest = width if len(taken) > 1 else 0
+            yield from (split_alone(line, fewest) for line in taken)
+            taken.clear()
+
+
+class Split(NamedTuple):
+    """A row at the top of a sheet, split at the separator that gives it most cells."""
+
+    first_line: int
+    last_line: int
+    separator: str
+    cells: list[str]
+
+
+class BadRow(NamedTuple):
+    line: int
+    problem: str
+    advice: str = ""
+
+    def describe(self, path: FilePath) -> str:
+        return f"{path}, line {self.line}: {self.problem}. {self.advice}".strip()
+
+
+AnyRow = TypeVar("AnyRow")
+
+
+def refuse_bad_rows(rows: Iterable[AnyRow | BadRow], path: FilePath) -> Iterator[AnyRow]:
+    """Yield the rows, and raise InputError at the first bad one."""
+    for row in rows:
+        if isinstance(row, BadRow):
+            raise InputError(row.describe(path))
+        yield row
 
 
 @dataclass
@@ -115,55 +243,70 @@ class Sheet:
     head: list[str]
     rest: Iterator[str]
 
-    def splits(self) -> Iterator[tuple[int, str, list[str]]]:
-        """Yield (line number, separator, cells) for each first line, split where it splits most."""
-        for number, line in enumerate(self.head, 1):
-            if line.strip(_SEPARATORS + '" \n') and not re.match(r'"?(#[ \n]|sep=)', line):
-                options = [(separator, _split(line, separator)) for separator in _SEPARATORS]
-                separator, cells = max(options, key=lambda option: len(option[1]))
-                yield number, separator if len(cells) > 1 else _NO_SEPARATOR, cells
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The rows of `head` that hold anything but a comment."""
+        head = [line[:_HEAD_CHARACTERS] for line in self.head]
+        declared = _DECLARED_SEPARATOR.match(head[0]) if head else None
+        separators = declared[1].replace("\\t", "\t") if declared else _SEPARATORS
+        splits, start = [], int(bool(declared))
+        while start < len(head):
+            if not head[start].strip(separators + '" \n') or re.match(r'"?#[ \n]', head[start]):
+                start += 1
+                continue
+            options = {sep: next(_split_records(iter(head[start:]), sep, 0)) for sep in separators}
+            separator, (n_lines, cells, _) = max(options.items(), key=lambda o: len(o[1].cells))
+            cells = [cell.strip() for cell in cells or [head[start]]]
+            separator = separator if len(cells) > 1 or declared else _NO_SEPARATOR
+            splits.append(Split(start + 1, start + n_lines, separator, cells))
+            start += n_lines
+        return splits
 
-    def find_header(self, names: Iterable[str]) -> tuple[int, str, list[str]] | None:
-        """Return the first line that names one of the columns."""
-        for number, separator, cells in self.splits():
-            if any(find_column(cells, name) is not None for name in names):
-                return number, separator, cells
+    def find_header(self, names: Iterable[str], n_lines: int = HEAD_LINES) -> Split | None:
+        """Return the first row, within the first `n_lines`, that names one of the columns."""
+        names = list(names)
+        for split in self.splits:
+            cells = split.cells[:_MAX_COLUMNS]
+            if split.first_line <= n_lines and any(
+                find_column(cells, n) is not None for n in names
+            ):
+                return split
         return None
 
     def lines(self, after: int) -> Iterator[str]:
+        """Return the lines below line `after`. Those past `head` can be read only once."""
         return islice(chain(self.head, self.rest), after, None)
 
     def rows(
         self, after: int, separator: str, width: int, comments: bool = True
-    ) -> Iterator[tuple[int, list[str]]]:
+    ) -> Iterator[tuple[int, list[str]] | BadRow]:
         """Yield (line number, `width` cells) for the rows below line `after` that hold anything."""
-        lines = (line.rstrip(" \n") + "\n" for line in self.lines(after))
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         next_line = after + 1
-        try:
-            for raw_cells in reader:
-                line, next_line = next_line, after + reader.line_num + 1
-                cells = [cell.strip() for cell in raw_cells]
-                if not any(cells) or (comments and re.match(r"#( |$|http|www)", cells[0])):
-                    continue
-                if any(cells[width:]):
-                    raise InputError(
-                        f"{self.path}, line {line}: {len(cells)} cells where {width} were "
-                        f"expected. Put a value that holds {separator!r} in double quotes."
-                    )
-                yield line, cells[:width] + [""] * (width - len(cells))
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path}, line {next_line}: {error}. Is a double quote left open?"
-            ) from None
+        for n_lines, raw_cells, problem in _split_records(self.lines(after), separator, width):
+            line, next_line = next_line, next_line + n_lines
+            cells = [cell.strip() for cell in raw_cells[:width]]
+            if problem:
+                yield BadRow(line, problem)
+            elif comments and cells and re.match(r"#( |$|http|www)", cells[0]):
+                continue
+            elif any(map(str.strip, islice(raw_cells, width, None))):
+                advice = f"Put a value that holds {separator!r} in double quotes."
+                yield BadRow(line, f"{len(raw_cells)} cells where {width} were expected", advice)
+            elif any(cells):
+                yield line, cells + [""] * (width - len(cells))
 
 
 @contextmanager
-def open_sheet(path: FilePath) -> Iterator[Sheet]:
+def open_sheet(path: FilePath, errors: str = "strict") -> Iterator[Sheet]:
+    """Open a sheet and read its first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    with open_text(path) as text:
-        lines = read_lines(text, path)
-        yield Sheet(path, list(islice(lines, HEAD_LINES)), lines)
+    with open_text(path, errors) as text:
+        lines, head, size = read_lines(text, path), [], 0
+        for line in islice(lines, HEAD_LINES):
+            head.append(line)
+            if (size := size + len(line)) > _HEAD_CHARACTERS:
+                break
+        yield Sheet(path, head, lines)
 
 
 class Row(NamedTuple):
@@ -172,39 +315,45 @@ class Row(NamedTuple):
     """The columns that were asked for and that the sheet has, without spaces at the ends."""
 
 
-def _layout_without_header(sheet: Sheet, columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    splits = list(sheet.splits())
-    after = splits[0][0] - 1 if splits else 0
-    _, separator, cells = max(splits, key=lambda split: len(split[2]), default=(0, "\t", []))
-    # URLs may hold commas and semicolons, so a plain list is split only where every line agrees.
-    agreed = len(columns) > 1 and all(split[1] == separator for split in splits)
-    if separator == "\t" or agreed or suffix_of(sheet.path) == ".csv":
-        return after, separator, [*columns, *[""] * (len(cells) - len(columns))]
-    return after, _NO_SEPARATOR, [columns[0]]
+def _implied_header(sheet: Sheet, columns: Sequence[str]) -> Split:
+    """Return a header, placed above the first row, that gives `columns` to a sheet with none."""
+    splits = sheet.splits
+    after = splits[0].first_line - 1 if splits else len(sheet.head)
+    votes = Counter(split.separator for split in splits if len(split.cells) > 1)
+    separator, n_agreeing = votes.most_common(1)[0] if votes else (_NO_SEPARATOR, 0)
+    # URLs may hold commas, semicolons and pipes, so a list is split only if most lines can be.
+    agreed = len(columns) > 1 and 2 * n_agreeing > len(splits)
+    declared = splits and _DECLARED_SEPARATOR.match(sheet.head[0])
+    in_csv = suffix_of(sheet.path) == ".csv" and separator != "|"
+    if votes and (separator == "\t" or agreed or declared or in_csv):
+        width = max(len(split.cells) for split in splits if split.separator == separator)
+        return Split(after, after, separator, [*columns, *[""] * (width - len(columns))])
+    return Split(after, after, _NO_SEPARATOR, [columns[0]])
 
 
-def read_sheet(
+def read_rows(
     path: FilePath,
     keys: Sequence[str],
     optional: Sequence[str] = (),
     *,
     needs_header: bool = True,
     first_line: int = 1,
-) -> Iterator[Row]:
+) -> Iterator[Row | BadRow]:
     """Yield the rows, from `first_line` on, of a sheet that has at least one of the columns `keys`.
 
     If it needs no header and has none, its columns are the first key and then the optional ones.
     """
     with open_sheet(path) as sheet:
-        layout = sheet.find_header(keys)
-        if layout is None and needs_header:
-            first = next(sheet.splits(), None)
-            if first is None:
+        found = sheet.find_header(keys)
+        if found is None and needs_header:
+            if not sheet.splits:
                 raise InputError(f"{path} is empty.")
             wanted = " or ".join(map(repr, keys))
-            found = ", ".join(first[2])[:100]
-            raise InputError(f"{path} has no column named {wanted}. It begins with {found!r}.")
-        after, separator, header = layout or _layout_without_header(sheet, [keys[0], *optional])
+            start = ", ".join(sheet.splits[0].cells)[:100]
+            raise InputError(f"{path} has no column named {wanted}. It begins with {start!r}.")
+        _, after, separator, header = found or _implied_header(sheet, [keys[0], *optional])
+        if len(header) > _MAX_COLUMNS:
+            raise InputError(f"{path} has over {_MAX_COLUMNS:,} columns, the limit.")
 
         places = {}
         for name in (*keys, *optional):
@@ -213,9 +362,18 @@ def read_sheet(
                     raise InputError(f"{path} has two columns named {header[place]!r}. Keep one.")
                 places[name] = place
         comments = 0 in (places.get("url"), places.get("path"))  # Text may well begin with #.
-        for line, cells in sheet.rows(max(after, first_line - 1), separator, len(header), comments):
-            if cells != header:  # Files that were joined repeat their header.
-                yield Row(line, {name: _unguard(cells[place]) for name, place in places.items()})
+        for row in sheet.rows(max(after, first_line - 1), separator, len(header), comments):
+            if isinstance(row, BadRow):
+                yield row
+            elif row[1] != header:  # Files that were joined repeat their header.
+                yield Row(row[0], {name: _unguard(row[1][at]) for name, at in places.items()})
+
+
+def read_sheet(
+    path: FilePath, keys: Sequence[str], optional: Sequence[str] = (), *, needs_header: bool = True
+) -> Iterator[Row]:
+    """Yield the rows of `read_rows`, for a sheet in which a bad row is an error."""
+    return refuse_bad_rows(read_rows(path, keys, optional, needs_header=needs_header), path)
 
 
 def _guard(cell: object) -> object:

@@ -99,3 +99,12 @@ def test_export_spares_the_store_and_needs_a_format(db, tmp_path):
         export_store(db, db, "csv")
     with pytest.raises(InputError, match="Cannot tell the format"):
         export_store(db, tmp_path / "a.xlsx")
+
+
+def test_import_goes_on_after_a_source_that_it_cannot_read(webclf, tmp_path):
+    for name in ("a.html", "b.warc", "d.html"):
+        (tmp_path / name).write_text(f"<p>{name}")
+    paths = [tmp_path / name for name in ("a.html", "b.warc", "c.html", "d.html")]
+    done = webclf("import", *paths, "--db", tmp_path / "new.db", code=1)
+    assert "b.warc is not a WARC file" in done.stderr and "c.html: no such file" in done.stderr
+    assert [page.body for page in read_pages(tmp_path / "new.db")] == [b"<p>a.html", b"<p>d.html"]

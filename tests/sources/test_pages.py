@@ -5,7 +5,9 @@ import pickle
 
 import pytest
 
+from webclf import sheets
 from webclf.errors import InputError
+from webclf.features.html.fields import read_fields
 from webclf.page import MAX_PAGE_BYTES, PLAIN_TEXT, Page
 from webclf.sources.kinds import kind_of
 from webclf.sources.pages import read_entries, read_items, read_pages
@@ -34,6 +36,9 @@ def outcomes(path):
         ("a.csv", "a,b\n1.5,2\n", "table"),
         ("a.data", "5.1,3.5,setosa\n", "table"),
         ("a9a", "# made today\n-1\n+1 3:1 11:0.5 # first\n", "svmlight"),
+        ("a.txt", "1.0e+00 1:1\n", "svmlight"),
+        ("a.txt", "#text,label\n" * 60 + "-.5\tqid:2\t3:1e-2#a, b\n", "svmlight"),
+        ("a.csv", "1,2,2024-01-05 10:30\n", "table"),
         ("a.txt", "Genesis 1:1\nIn the beginning\nand so\non, with\ntext\n", "page"),
         ("saved", "\n<!doctype html><p>Hello", "page"),
         ("lines", '{"text": "a, b"}\n', "jsonl"),
@@ -135,3 +140,55 @@ def test_partitions_make_up_the_source(tmp_path, name, n_parts):
     parts = pickle.loads(pickle.dumps(split_source(tmp_path / name, n_parts)))
     assert [item for part in parts for item in part()] == list(read_items(tmp_path / name))
     assert len(parts) >= min(n_parts, 20) // 2
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r", "utf-8", "utf-16"])
+def test_a_text_file_is_read_in_its_own_encoding(tmp_path, encoding):
+    text = "Сегодня в нашем городе хорошая погода\nи все гуляют в парке <meta charset=big5>"
+    path = write(tmp_path / "news" / "a.txt", text.encode(encoding))
+    for source in (tmp_path, path):
+        assert [read_fields(page).text for page in read_pages(source)] == [text]
+
+
+def test_one_bad_file_or_subfolder_ends_nothing(tmp_path, monkeypatch):
+    lines = "".join(json.dumps({"text": str(n)}) + "\n" for n in range(5000))
+    write(tmp_path / "a" / "cut.jsonl.gz", gzip.compress(lines.encode())[:-500])
+    write(tmp_path / "a" / "latin.jsonl", b'{"text": "caf\xe9"}\n{"text": "kept"}')
+    for name in ("bad.jsonl.bz2", "bad.wacz", "bad.warc.gz"):
+        write(tmp_path / "b" / name, "junk")
+    (tmp_path / "b" / "loop.html").symlink_to("loop.html")
+    (tmp_path / "b" / "lost.warc").symlink_to("nowhere")
+    (tmp_path / "c").mkdir()
+    monkeypatch.chdir(tmp_path / "c")
+    for _ in range(25):  # Even root cannot list a folder whose path is too long.
+        os.mkdir("d" * 200)
+        os.chdir("d" * 200)
+    write(tmp_path / "d" / "last.html", "last")
+
+    skips = []
+    bodies = [page.body for page in read_pages(tmp_path, skips.append)]
+    assert (bodies[0], bodies[-2:]) == (b"0", [b"kept", b"last"])
+    assert [skip.label for skip in skips] == list("aabbbbbc")
+    assert all(skip.name.startswith(f"{tmp_path}/{skip.label}/") for skip in skips)
+
+
+def test_long_fields_and_lines_are_skipped_with_their_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_LINE_CHARACTERS", 2**22)
+    records = [{"text": "a", name: "x" * 100_000} for name in ("label", "group", "url", "text")]
+    records += [{"text": "a" * 2**23}, {"text": "a", "other": [[]] * 600_000}, {"text": "last"}]
+    found = outcomes(write(tmp_path / "a.jsonl", "\n".join(map(json.dumps, records))))
+    assert [outcome for outcome, _ in found] == [
+        "its label is over the limit of 255 characters",
+        "its group is over the limit of 2,048 characters",
+        "its url is over the limit of 65,536 characters",
+        b"x" * 100_000,
+        "a line over the limit of 4,194,304 characters",
+        "over the limit of 1,048,576 JSON tokens on a line",
+        b"last",
+    ]
+    sheet = write(tmp_path / "a.csv", f"text,label\n{'a' * 2**23},x\na,b,c\nlast,x\n")
+    assert [outcome for outcome, _ in outcomes(sheet)] == [
+        "a line over the limit of 4,194,304 characters",
+        "3 cells where 2 were expected",
+        b"last",
+    ]

@@ -54,12 +54,25 @@ def test_a_typo_is_pointed_out_and_kept(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "holds no seeds"), ("url,label\n", "holds no seeds"), ("url\na.org\nsoon", "line 3")],
+    [
+        ("", "holds no seeds"),
+        ("url,label\n", "holds no seeds"),
+        ("url\nsoon\nlater", "no seeds. On line 2"),
+    ],
 )
 def test_bad_seed_files(tmp_path, text, message):
     (path := tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_seeds(path)
+
+
+@pytest.mark.parametrize("header", ["url,label\n", "# no header\n"])
+def test_bad_seed_rows_are_listed_and_the_rest_read(tmp_path, header):
+    rows = f'no website,x\na.org,x\n"b.org,y\nc.org,{"z" * 300}\nd.org/{"z" * 9000},x\ne.org,y\n'
+    (path := tmp_path / "a.txt").write_text(header + rows)
+    with pytest.warns(UserWarning, match="Skipped") as warned:
+        assert read_seeds(path) == [("https://a.org", "x"), ("https://e.org", "y")]
+    assert [str(w.message).partition("line ")[2][0] for w in warned] == list("2456")
 
 
 def test_a_list_keeps_repeats_order_and_commas(tmp_path):
@@ -85,3 +98,25 @@ def test_bookmark_folders_are_labels(tmp_path):
         Seed("https://food.org/", "Food & drink"),
     ]
     assert [skip.name for skip in skips] == ["javascript:void(0)"]
+
+
+def test_bookmarks_keep_their_queries_and_list_their_clashes(tmp_path):
+    (path := tmp_path / "bookmarks.html").write_text(
+        """<!DOCTYPE NETSCAPE-Bookmark-file-1><DL><DT><A HREF="https://b.org">B</A>
+        <DT><H3>One</H3><DL><DT><A HREF="https://a.org/?id=1&region=eu&copy=2&amp;x">A</A>
+        <DT><A HREF="https://b.org/">B</A></DL>
+        <DT><H3>Two</H3><DL><DT><A HREF="https://B.org/#top">B</A></DL></DL>"""
+    )
+    skips = []
+    assert read_bookmarks(path, skips.append) == [
+        ("https://b.org/", "One"),
+        ("https://a.org/?id=1&region=eu&copy=2&x", "One"),
+    ]
+    assert skips == [("https://B.org/#top", "in 'Two' too, but labelled 'One'", "Two")]
+
+
+def test_a_large_bookmark_file_is_read_whole(tmp_path):
+    links = "".join(f'<DT><A HREF="https://a.org/{n}">A</A><DD>note' for n in range(3000))
+    icon = f'<DT><A ICON="{"a" * 11_000_000}" HREF="https://b.org/">B</A>'
+    (path := tmp_path / "b.html").write_text(f"<DL><DT><H3>One</H3><DL><p>{icon}{links}</DL></DL>")
+    assert [seed.label for seed in read_bookmarks(path, print)] == ["One"] * 3001

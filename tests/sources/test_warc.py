@@ -1,4 +1,7 @@
 import gzip
+import io
+import pickle
+import zipfile
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
@@ -6,7 +9,8 @@ from warcio.archiveiterator import ArchiveIterator
 from webclf import sheets
 from webclf.errors import InputError
 from webclf.page import MAX_PAGE_BYTES, Page
-from webclf.sources.pages import read_entries, read_pages
+from webclf.sources.pages import read_entries, read_items, read_pages
+from webclf.sources.partitions import split_source
 from webclf.sources.skips import TOO_LARGE
 
 HTML = b"<p>Hello, archive"
@@ -47,6 +51,65 @@ def test_each_capture_has_an_outcome_and_the_next_is_read(tmp_path, record, outc
 def test_damage_is_reported_after_the_pages_before_it(tmp_path):
     assert outcomes(tmp_path, response() + response()[:-10]) == [HTML, "cut short with the archive"]
     assert outcomes(tmp_path, response() + b"junk\r\n") == [HTML, "damaged from this record on"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_reading_goes_on_after_a_damaged_record(tmp_path, pack):
+    first, second, third = (pack(response(b"<p>%d" % number)) for number in range(3))
+    content = first + bytes(20) + second[20:] + third + b"junk\r\n" + first
+    damaged = "a damaged record"
+    assert outcomes(tmp_path, content) == [b"<p>0", damaged, b"<p>2", damaged, b"<p>0"]
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
+        for name, content in members.items():
+            package.writestr(name, content)
+    return buffer.getvalue()
+
+
+WACZ = {
+    "archive/a.warc.gz": gzip.compress(response(b"<p>a")),
+    "archive/b.warc": response(b"<p>b"),
+    "pages/pages.jsonl": '{"url": "http://a.org/", "text": "an index, not a page"}',
+    "indexes/index.cdx": "org,a)/ 2024 {}",
+    "datapackage.json": "{}",
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "label"),
+    [
+        ("packed/news/a.wacz", None),
+        ("joined.wacz", None),
+        ("packed", "news"),
+        ("unpacked/news", None),
+        ("unpacked", "news"),
+        ("list.csv", "shop"),
+    ],
+)
+def test_a_wacz_gives_its_pages_packed_or_not(tmp_path, source, label):
+    (tmp_path / "packed/news").mkdir(parents=True)
+    (tmp_path / "packed/news/a.wacz").write_bytes(zipped(WACZ))
+    (tmp_path / "joined.wacz").write_bytes(zipped({"a.wacz": zipped(WACZ)}))
+    zipfile.ZipFile(tmp_path / "packed/news/a.wacz").extractall(tmp_path / "unpacked/news")
+    (tmp_path / "list.csv").write_text("path,label\npacked/news/a.wacz,shop\n")
+    path = tmp_path / source
+    pages = [(page.body, page.url, page.label) for page in read_pages(path)]
+    assert pages == [(b"<p>a", "http://a.org/", label), (b"<p>b", "http://a.org/", label)]
+    parts = pickle.loads(pickle.dumps(split_source(path, 4)))
+    assert [item for part in parts for item in part()] == list(read_items(path))
+
+
+def test_a_wacz_survives_a_bad_member_and_refuses_a_bomb(tmp_path, monkeypatch):
+    (path := tmp_path / "a.wacz").write_bytes(zipped({**WACZ, "archive/0.warc": "junk"}))
+    skips = []
+    assert len(list(read_pages(path, skips.append))) == 2
+    assert [skip.name for skip in skips] == [f"{path}/archive/0.warc"]
+    monkeypatch.setattr(sheets, "FREE_EXPANSION_BYTES", 1000)
+    path.write_bytes(zipped({"archive/a.warc": response(bytes(10**6))}))
+    with pytest.raises(InputError, match="over 200 times its size"):
+        list(read_pages(path))
 
 
 def test_an_archive_bomb_is_refused(tmp_path, monkeypatch):

@@ -1,8 +1,13 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from webclf.errors import InputError
+
+if TYPE_CHECKING:
+    from webclf.sources.importing import Imported
 
 
 def command(
@@ -10,8 +15,8 @@ def command(
         list[Path],
         typer.Argument(
             metavar="PATH...",
-            help="A manifest, a folder with a subfolder for each label, JSON Lines, a WARC file, "
-            "another store, or a browser's bookmark file.",
+            help="A manifest, a folder with a subfolder for each label, JSON Lines, WARC or WACZ, "
+            "saved pages, another store, or a browser's bookmark file.",
         ),
     ],
     db: Annotated[Path, typer.Option(help="The store. It is made if it does not exist.")],
@@ -22,18 +27,28 @@ def command(
 
     Example: webclf import saved-pages/ --db pages.db
     """
-    from webclf.sources.importing import import_source
+    from webclf.sources.importing import Importer, UnreadableSource
 
-    for path in paths:
-        result = import_source(path, db)
-        for line in result.skipped.lines():
-            print(line, file=sys.stderr)
-        if result.bookmarks:
-            done = f"{result.bookmarks:,} bookmarks, {result.new_bookmarks:,} new"
-            print(f"To fetch them, run: webclf crawl --db {db}", file=sys.stderr)
-        else:
-            pages = result.pages
-            done = (
-                f"{pages.added:,} added, {pages.updated:,} updated, {pages.unchanged:,} unchanged"
-            )
-        print(f"{path}: {done}, {result.skipped.total:,} skipped")
+    failures: list[UnreadableSource] = []
+    with Importer(db) as importer:
+        for path in paths:
+            try:
+                _report(path, importer.add(path), db)
+            except UnreadableSource as failure:
+                failures.append(failure)
+    if failures:
+        others = ["The other sources were imported."] if len(failures) < len(paths) else []
+        raise InputError("\n".join([*map(str, failures), *others]))
+
+
+def _report(path: Path, result: "Imported", db: Path) -> None:
+    for line in result.skipped.lines():
+        print(line, file=sys.stderr)
+    if result.bookmarks:
+        done = f"{result.bookmarks:,} bookmarks, {result.new_bookmarks:,} new"
+        print(f"To fetch them, run: webclf crawl --db {db}", file=sys.stderr)
+    else:
+        pages = result.pages
+        done = f"{pages.added:,} added, {pages.updated:,} updated, {pages.unchanged:,} unchanged"
+    name = str(path) if str(path).isprintable() else repr(str(path))
+    print(f"{name}: {done}, {result.skipped.total:,} skipped")

@@ -1,59 +1,63 @@
 """The bookmark file that browsers export, as seeds labelled by their folders."""
 
-from collections.abc import Callable
-from html.parser import HTMLParser
+import re
+from collections.abc import Callable, Iterator
+
+from bs4 import BeautifulSoup
 
 from webclf.errors import InputError
-from webclf.sheets import FilePath, open_text, read_lines
-from webclf.sources.seeds import Seed, complete_url, distinct_seeds
+from webclf.labels import MAX_LABEL_CHARACTERS, Labels
+from webclf.sheets import FilePath, open_text, read_lines, whole_lines
+from webclf.sources.seeds import Seed, complete_url
 from webclf.sources.skips import Skip
+from webclf.urls import normalise
 
-_BUILT_IN_MARKS = {"personal_toolbar_folder", "unfiled_bookmarks_folder"}
+_BUILT_IN_ATTRIBUTES = {"personal_toolbar_folder", "unfiled_bookmarks_folder"}
 _BUILT_IN_NAMES = {"other bookmarks", "mobile bookmarks", "bookmarks menu", "favorites"}
+# The format never closes these, so a parser would nest each bookmark inside the one before.
+_UNCLOSED_TAGS = re.compile(r"<(dt|dd|p)>", re.IGNORECASE)
 
 
-class _Links(HTMLParser):
-    """Follows the tags as they come, since the format closes too few of them to make a tree."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.links: list[tuple[str, str | None]] = []
-        self._labels: list[str | None] = [None]
-        self._heading = ""
-        self._in_heading = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if tag == "h3":
-            self._heading, self._in_heading = "", _BUILT_IN_MARKS.isdisjoint(attributes)
-        elif tag == "dl":
-            name, self._heading = self._heading.strip(), ""
-            own = name and name.lower() not in _BUILT_IN_NAMES
-            self._labels.append(name if own else self._labels[-1])
-        elif tag == "a" and (address := attributes.get("href")):
-            self.links.append((address, self._labels[-1]))
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == "h3":
-            self._in_heading = False
-        elif tag == "dl" and len(self._labels) > 1:
-            self._labels.pop()
-
-    def handle_data(self, data: str) -> None:
-        if self._in_heading:
-            self._heading += data
+def _links(markup: str) -> Iterator[tuple[str, str | None]]:
+    """Yield each link's address, and the name of the innermost folder that the user made for it."""
+    # lxml reads `&region` in an attribute as a browser does, where html.parser finds `&reg`.
+    soup = BeautifulSoup(_UNCLOSED_TAGS.sub("", markup), "lxml")
+    folders: dict[int, str | None] = {}
+    name = ""
+    for tag in soup.find_all(True):
+        folder = folders.get(id(tag.parent))
+        if tag.name == "h3":
+            name = tag.get_text().strip() if _BUILT_IN_ATTRIBUTES.isdisjoint(tag.attrs) else ""
+        elif tag.name == "dl":
+            folder = name if name and name.lower() not in _BUILT_IN_NAMES else folder
+            name = ""
+        elif tag.name == "a" and (address := tag.get("href")):
+            yield str(address), folder
+        folders[id(tag)] = folder
 
 
 def read_bookmarks(path: FilePath, skipped: Callable[[Skip], None]) -> list[Seed]:
-    """Return each web address with the name of the innermost folder that the user made for it."""
-    parser = _Links()
+    """Return each web address once, labelled by the first of the user's folders that holds it."""
     with open_text(path) as text:
-        for line in read_lines(text, path):
-            parser.feed(line)
-    seeds = []
-    for address, label in parser.links:
+        markup = "".join(whole_lines(read_lines(text, path), path))
+    labels = Labels()
+    seeds: dict[str, Seed] = {}
+    for address, folder in _links(markup):
+        if len(folder or "") > MAX_LABEL_CHARACTERS:
+            reason = f"its folder's name is over the limit of {MAX_LABEL_CHARACTERS} characters"
+            skipped(Skip(address[:100], reason))
+            continue
         try:
-            seeds.append(Seed(complete_url(address), label))
+            seed = Seed(complete_url(address), labels.tidy(folder))
+            key = normalise(seed.url)
         except InputError:
-            skipped(Skip(address[:100], "not a web address", label))
-    return distinct_seeds(seeds)
+            key = None
+        if key is None:
+            skipped(Skip(address[:100], "not a web address", folder))
+        elif key not in seeds or not seeds[key].label:
+            seeds[key] = seed
+        elif seed.label not in (None, seeds[key].label):
+            reason = f"in {seed.label!r} too, but labelled {seeds[key].label!r}"
+            skipped(Skip(seed.url, reason, seed.label))
+    labels.warn_of_typos()
+    return list(seeds.values())

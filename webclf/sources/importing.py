@@ -1,7 +1,9 @@
 """Copying any source into a store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 
 from webclf.errors import InputError
@@ -9,10 +11,9 @@ from webclf.labels import Labels
 from webclf.page import Page
 from webclf.progress import progress
 from webclf.sheets import FilePath
-from webclf.sources.bookmarks import read_bookmarks
-from webclf.sources.kinds import kind_of
-from webclf.sources.pages import read_items, tidy_labels
-from webclf.sources.skips import Skip, SkipLog
+from webclf.sources.kinds import Kind, kind_of
+from webclf.sources.pages import Item, read_items, tidy_labels, within_limits
+from webclf.sources.skips import Skip, SkipLog, os_reason
 from webclf.store.database import Added, Store
 from webclf.store.records import Record
 from webclf.store.seeds import add_seeds
@@ -20,6 +21,8 @@ from webclf.store.seeds import add_seeds
 
 @dataclass
 class Imported:
+    """What one source added to a store."""
+
     pages: Added = field(default_factory=Added)
     bookmarks: int = 0
     """Bookmarks hold no pages, so they become seeds for the next crawl."""
@@ -27,42 +30,89 @@ class Imported:
     skipped: SkipLog = field(default_factory=SkipLog)
 
 
-def _labels_of(store: Store) -> Labels:
-    return Labels(entry.label for entry in store.entries() if entry.label)
+class UnreadableSource(InputError):
+    """A source that gave nothing. Unlike a fault in the store, it need not end the job."""
 
 
-def import_source(path: FilePath, db: FilePath) -> Imported:
-    """Add a source to the store `db`, which is made if need be. Doing it again changes nothing."""
-    result = Imported()
+@contextmanager
+def _opening(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise UnreadableSource(str(error)) from None
+    except OSError as error:
+        raise UnreadableSource(f"{path}: {os_reason(error)}.") from None
 
-    def nothing_in_it(what: str) -> InputError:
-        return InputError(" ".join([f"{path} holds no {what}.", *result.skipped.lines()]))
 
-    if kind_of(path) == "bookmarks":
-        if not (seeds := read_bookmarks(path, result.skipped)):
-            raise nothing_in_it("web addresses")
-        with Store.open(db, create=True) as store:
-            labels = _labels_of(store)
-            seeds = [seed._replace(label=labels.tidy(seed.label)) for seed in seeds]
-            result.bookmarks = len(seeds)
-            result.new_bookmarks = add_seeds(store, seeds, options={"depth": 0})
+class Importer(ExitStack):
+    """Adds sources to the store `db`, which is opened once, and made only if they hold anything."""
+
+    def __init__(self, db: FilePath) -> None:
+        super().__init__()
+        self._db = db
+        self._labels = Labels()
+
+    @cached_property
+    def _store(self) -> Store:
+        store = self.enter_context(Store.open(self._db, create=True))
+        self._labels.remember(entry.label for entry in store.entries() if entry.label)
+        self.callback(self._labels.warn_of_typos)
+        return store
+
+    def add(self, path: FilePath) -> Imported:
+        """Add a source. Doing it again changes nothing."""
+        with _opening(path):
+            kind = kind_of(path)
+        return self._add_bookmarks(path) if kind == "bookmarks" else self._add_pages(path, kind)
+
+    def _add_bookmarks(self, path: FilePath) -> Imported:
+        from webclf.sources.bookmarks import read_bookmarks  # BeautifulSoup is slow to import.
+
+        result = Imported()
+        with _opening(path):
+            seeds = read_bookmarks(path, result.skipped)
+        if not seeds:
+            raise _holds_nothing(path, "web addresses", result.skipped)
+        store = self._store
+        seeds = [seed._replace(label=self._labels.tidy(seed.label)) for seed in seeds]
+        result.bookmarks = len(seeds)
+        result.new_bookmarks = add_seeds(store, seeds, options={"depth": 0})
         return result
 
-    def readable() -> Iterator[Page | Record]:
-        with progress("Importing") as advance:
-            for item in read_items(path):
-                advance()
+    def _add_pages(self, path: FilePath, kind: Kind) -> Imported:
+        result = Imported()
+
+        def without_skips(items: Iterable[Item]) -> Iterator[Page | Record]:
+            for item in map(within_limits, items):
                 if isinstance(item, Skip):
                     result.skipped(item)
                 else:
                     yield item
 
-    # Reading one page first means that a wrong file leaves no empty store behind.
-    items = readable()
-    if (first := next(items, None)) is None:
-        raise nothing_in_it("pages")
-    with Store.open(db, create=True) as store:
-        labels = _labels_of(store)
-        result.pages = store.add_pages(tidy_labels(chain([first], items), labels))
-    labels.warn_of_typos()
-    return result
+        with _opening(path):
+            items = read_items(path)
+            pages = without_skips(items if kind == "page" else _with_progress(items))
+            first = next(pages, None)
+        if first is None:
+            raise _holds_nothing(path, "pages", result.skipped)
+        store = self._store
+        tidied = tidy_labels(chain([first], pages), self._labels)
+        result.pages = store.add_pages(without_skips(tidied))
+        return result
+
+
+def _holds_nothing(path: FilePath, what: str, skipped: SkipLog) -> UnreadableSource:
+    return UnreadableSource(" ".join([f"{path} holds no {what}.", *skipped.lines()]))
+
+
+def _with_progress(items: Iterable[Item]) -> Iterator[Item]:
+    with progress("Importing") as advance:
+        for item in items:
+            advance()
+            yield item
+
+
+def import_source(path: FilePath, db: FilePath) -> Imported:
+    """Add a source to the store `db`, which is made if need be. Doing it again changes nothing."""
+    with Importer(db) as importer:
+        return importer.add(path)

@@ -3,31 +3,53 @@
 import os
 import re
 import stat
+from itertools import islice
 from typing import Literal
 
 from webclf.errors import InputError
-from webclf.sheets import WORKBOOKS, FilePath, Sheet, open_sheet, suffix_of
+from webclf.sheets import HEAD_LINES, WORKBOOKS, FilePath, Sheet, open_sheet, suffix_of
+from webclf.sources.mhtml import is_mhtml
 
 Kind = Literal[
-    "store", "folder", "manifest", "jsonl", "warc", "bookmarks", "page", "svmlight", "table", "urls"
+    "store",
+    "folder",
+    "manifest",
+    "jsonl",
+    "warc",
+    "wacz",
+    "bookmarks",
+    "page",
+    "svmlight",
+    "table",
+    "urls",
 ]
 
-HTML_SUFFIXES = {".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", ".jsp", ".cfm"}
+HTML_SUFFIXES = {
+    ".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht", ".php", ".asp", ".aspx", ".jsp", ".cfm",
+}  # fmt: skip
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".rst"}
 BODY_COLUMNS = ("path", "html", "text")
 
-_SVMLIGHT_ROW = re.compile(r"[-+\w.,]+(\s+(qid|\d+):\S++)++\s*(#.*)?")
+_SVMLIGHT_SUFFIXES = (".svm", ".svmlight", ".libsvm")
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_SVMLIGHT_START = re.compile(
+    rf"{_NUMBER}(?:,{_NUMBER})*+(?:$|\s++(?P<pair>(?:qid|\d++):[^\s,;]++(?!\S)))"
+)
 _ADDRESS = re.compile(r"\w+://.*|localhost\S*|\S+[./][^\W\d]\S*|\d+(\.\d+){3}\S*")
 
 
 def archive_kind(path: FilePath) -> Kind | None:
     """Return the kind of a file whose name says that it holds many pages."""
-    if re.search(r"\.(warc|wet)(\.(gz|zst|lz4))?$", os.fspath(path), re.IGNORECASE):
+    name = os.fspath(path).lower()
+    if name.endswith((".wacz", ".wacz.zip")):
+        return "wacz"
+    if re.search(r"\.(warc|wet)(\.(gz|zst|lz4))?$", name):
         return "warc"
     return "jsonl" if suffix_of(path) in (".jsonl", ".ndjson", ".json") else None
 
 
 def kind_of(path: FilePath) -> Kind:
+    """Return what a path holds, reading no more than its start."""
     mode = os.stat(path).st_mode
     if stat.S_ISDIR(mode):
         return "folder"
@@ -42,34 +64,42 @@ def kind_of(path: FilePath) -> Kind:
         return "store"
     if start.startswith(b"WARC/"):
         return "warc"
-    if b"<!DOCTYPE NETSCAPE-BOOKMARK-FILE" in start[:100].upper():
+    if b"<!DOCTYPE NETSCAPE-BOOKMARK-FILE" in start[:200].replace(b"\0", b"").upper():  # UTF-16
         return "bookmarks"
-    if suffix in HTML_SUFFIXES or re.match(rb"(\xef\xbb\xbf)?\s*<(?!https?:)[!?a-zA-Z]", start):
+    is_markup = re.match(rb"(\xef\xbb\xbf)?\s*<(?!https?:)[!?a-zA-Z]", start)
+    if suffix in HTML_SUFFIXES or is_markup or is_mhtml(start):
         return "page"
     if start.startswith((b"PK\3\4", b"%PDF")) and suffix not in WORKBOOKS:
         raise InputError(
             f"{path} is a zip or PDF file, not pages or a table. Unpack or convert it."
         )
-    with open_sheet(path) as sheet:
+    if suffix in _SVMLIGHT_SUFFIXES and start:
+        return "svmlight"
+    with open_sheet(path, errors="replace") as sheet:  # A page of text may be in any encoding.
         return _kind_of_text(sheet, is_sheet=suffix in (".csv", ".tsv"))
 
 
+def _is_svmlight(sheet: Sheet) -> bool:
+    """Tell whether the first line that is no comment has a label, and some line a pair after it."""
+    lines = filter(None, (line[:1000].partition("#")[0].strip() for line in sheet.lines(0)))
+    starts = [_SVMLIGHT_START.match(line) for line in islice(lines, HEAD_LINES)]
+    return any(starts[:1]) and any(start and start["pair"] for start in starts)
+
+
 def _kind_of_text(sheet: Sheet, is_sheet: bool) -> Kind:
-    rows = [cells for _, _, cells in sheet.splits()]
+    if _is_svmlight(sheet):
+        return "svmlight"
+    rows = [split.cells for split in sheet.splits]
     if not rows:
         raise InputError(f"{sheet.path} is empty.")
-    # One such line is no proof, as `Genesis 1:1` shows: the first must also begin with a number.
-    has_pairs = any(_SVMLIGHT_ROW.fullmatch(line.strip()) for line in sheet.head)
-    if has_pairs and re.match(r"[-+]?[\d.,]+(\s|$)", rows[0][0]):
-        return "svmlight"
     if rows[0][0].startswith('{"'):
         return "jsonl"
     # In prose, a line far down may happen to read like a header.
-    top = sheet if is_sheet else Sheet(sheet.path, sheet.head[:3], iter(()))
-    if top.find_header(BODY_COLUMNS):
+    n_lines = HEAD_LINES if is_sheet else 3
+    if sheet.find_header(BODY_COLUMNS, n_lines):
         return "manifest"
     addresses = sum(bool(_ADDRESS.fullmatch(cells[0][:300])) for cells in rows)
-    if top.find_header(["url"]) or 2 * addresses >= len(rows):
+    if sheet.find_header(["url"], n_lines) or 2 * addresses >= len(rows):
         return "urls"
     numbers = sum(len(cells) > 1 and bool(re.fullmatch(r"[-+\d.,e]+", cells[1])) for cells in rows)
     return "table" if is_sheet or 2 * numbers > len(rows) else "page"

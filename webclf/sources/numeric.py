@@ -5,15 +5,25 @@ import re
 import unicodedata
 import warnings
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
-from webclf.sheets import FilePath, Sheet, column_key, find_column, open_sheet
+from webclf.sheets import (
+    FilePath,
+    Sheet,
+    Split,
+    column_key,
+    find_column,
+    open_sheet,
+    refuse_bad_rows,
+    whole_lines,
+)
 
+_LONGEST_NUMBER = 1000
 _USUAL_TARGETS = ("label", "target", "y")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 _QUANTITY = re.compile(r"[-+(]?[$€£¥]?\s*[-\u2212]?\d[\d.,\s]*([^\d\s:/-][^\d\s]{0,5})?")
@@ -34,7 +44,9 @@ class NumericColumns(NamedTuple):
     target: str | None
 
 
-class _Plan(NamedTuple):
+class _Layout(NamedTuple):
+    """Where a table's rows start, how they are split, and which columns are read."""
+
     after: int
     separator: str
     header: list[str]
@@ -46,6 +58,8 @@ class _Plan(NamedTuple):
 
 def _number(cell: str, mark: str) -> float:
     """Return the value of a cell whose decimal mark is `mark`, or NaN."""
+    if len(cell) > _LONGEST_NUMBER:
+        return math.nan
     plain = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     if not _NUMBER[mark].fullmatch(plain):
         return math.nan
@@ -56,12 +70,12 @@ def _is_number(cell: str) -> bool:
     return any(not math.isnan(_number(cell, mark)) for mark in ".,")
 
 
-def _find_header(sheet: Sheet, known: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(sheet: Sheet, known: Sequence[str]) -> Split:
     """Return the line with a known name, or else the one above the first that holds numbers."""
     if header := sheet.find_header(name for name in known if not _is_number(name)):
         return header
-    splits = [split for split in sheet.splits() if sum(map(bool, split[2])) > 1]
-    for place, (line, separator, cells) in enumerate(splits):
+    splits = [split for split in sheet.splits if sum(map(bool, split.cells)) > 1]
+    for place, (line, _, separator, cells) in enumerate(splits):
         # A data frame's header may count its columns from 0.
         counting = place == 0 and [cell for cell in cells if cell][:3] == ["0", "1", "2"]
         if any(map(_is_number, cells)) and not counting:
@@ -70,12 +84,15 @@ def _find_header(sheet: Sheet, known: Sequence[str]) -> tuple[int, str, list[str
             # With no header, columns are counted from 1.
             separator = ";" if ";" in sheet.head[line - 1] else separator
             width = sheet.head[line - 1].rstrip(separator + " \n").count(separator) + 1
-            return line - 1, separator, [str(number + 1) for number in range(width)]
+            return Split(line - 1, line - 1, separator, [str(n + 1) for n in range(width)])
     raise InputError(f"{sheet.path} has no rows of numbers, and no column path, html or text.")
 
 
-def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress: bool) -> _Plan:
-    after, separator, header = _find_header(sheet, [target or "label", *(names or [])[:1]])
+def _find_layout(
+    sheet: Sheet, names: Sequence[str] | None, target: str | None, regress: bool
+) -> _Layout:
+    """Choose the columns of features and of the target, from the header and the first rows."""
+    _, after, separator, header = _find_header(sheet, [target or "label", *(names or [])[:1]])
     listed = ", ".join(header if len(header) < 12 else [*header[:5], "...", *header[-5:]])
     keys = [column_key(name) for name in header]
     places = {key: place for place, key in enumerate(keys)}
@@ -93,7 +110,9 @@ def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress
         raise InputError(f"{sheet.path} {problem}. Its columns are {listed}.")
     else:
         top = Sheet(sheet.path, sheet.head, iter(()))
-        sample = [cells for _, cells in top.rows(after, separator, len(header))]
+        sample = [
+            row[1] for row in top.rows(after, separator, len(header)) if isinstance(row[1], list)
+        ]
         features = []
         for place, name in enumerate(header):
             values = [cells[place] for cells in sample if cells[place]]
@@ -110,39 +129,44 @@ def _plan(sheet: Sheet, names: Sequence[str] | None, target: str | None, regress
         if not features:
             raise InputError(f"{sheet.path} has no column of numbers besides the target.")
     if regress and target_place is not None:
-        return _Plan(after, separator, header, [*features, target_place], None)
-    return _Plan(after, separator, header, features, target_place)
+        return _Layout(after, separator, header, [*features, target_place], None)
+    return _Layout(after, separator, header, features, target_place)
 
 
-def _read_plain(sheet: Sheet, plan: _Plan) -> tuple[NDArray[np.float64], list[str]] | None:
+def _read_with_numpy(sheet: Sheet, layout: _Layout) -> tuple[NDArray[np.float64], list[str]] | None:
     """Read a file that needs no interpreting at NumPy's speed, or return None."""
-    numeric = set(plan.numeric)
-    fields = [(f"f{p}", "f8" if p in numeric else "O") for p in range(len(plan.header))]
-    if not "".join(sheet.head[plan.after :]).strip():
+    numeric = set(layout.numeric)
+    fields = [(f"f{p}", "f8" if p in numeric else "O") for p in range(len(layout.header))]
+    if not "".join(sheet.head[layout.after :]).strip():
         return None
+    lines = whole_lines(sheet.lines(layout.after), sheet.path)
     try:
-        rows = np.loadtxt(
-            sheet.lines(plan.after), fields, None, plan.separator, quotechar='"', ndmin=1
-        )
+        rows = np.loadtxt(lines, fields, None, layout.separator, quotechar='"', ndmin=1)
     except InputError:
         raise
     except ValueError:
         return None
-    values = np.column_stack([rows[f"f{place}"] for place in plan.numeric])
-    classes = [] if plan.textual is None else rows[f"f{plan.textual}"].tolist()
+    values = np.column_stack([rows[f"f{place}"] for place in layout.numeric])
+    classes = [] if layout.textual is None else rows[f"f{layout.textual}"].tolist()
     first = str(rows[-1][0]).strip()
     odd = _TOTAL.fullmatch(first) or not all(map(str.strip, classes)) or '"' in "".join(classes)
     return None if odd or not np.isfinite(values).all() else (values, classes)
 
 
-def _decimal_mark(sheet: Sheet, plan: _Plan) -> str:
+def _rows(sheet: Sheet, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
+    return refuse_bad_rows(
+        sheet.rows(layout.after, layout.separator, len(layout.header)), sheet.path
+    )
+
+
+def _decimal_mark(sheet: Sheet, layout: _Layout) -> str:
     """Take the mark from the first cell that can be read in only one way."""
     doubt = ""
-    for line, cells in sheet.rows(plan.after, plan.separator, len(plan.header)):
-        for cell in (cells[place] for place in plan.numeric):
+    for line, cells in _rows(sheet, layout):
+        for cell in (cells[place] for place in layout.numeric):
             if "." in cell or "," in cell:
                 marks = [mark for mark in ".," if not math.isnan(_number(cell, mark))]
-                if len(marks) == 1 or (marks and plan.separator == "," and "." in cell):
+                if len(marks) == 1 or (marks and layout.separator == "," and "." in cell):
                     return marks[0]
                 if marks and not doubt:
                     doubt = f"line {line}: {cell!r} may hold decimals or thousands"
@@ -151,25 +175,28 @@ def _decimal_mark(sheet: Sheet, plan: _Plan) -> str:
     return "."
 
 
-def _read_typed(sheet: Sheet, plan: _Plan, mark: str) -> tuple[NDArray[np.float64], list[str]]:
+def _read_by_cell(
+    sheet: Sheet, layout: _Layout, mark: str
+) -> tuple[NDArray[np.float64], list[str]]:
+    """Read cell by cell, with the decimal mark `mark`. Name the first cell that is no number."""
     values, classes, totals = array("d"), [], None
-    for line, cells in sheet.rows(plan.after, plan.separator, len(plan.header)):
-        row = [_number(cells[place], mark) for place in plan.numeric]
-        bad = [p for p, value in zip(plan.numeric, row, strict=True) if not math.isfinite(value)]
+    for line, cells in _rows(sheet, layout):
+        row = [_number(cells[place], mark) for place in layout.numeric]
+        bad = [p for p, value in zip(layout.numeric, row, strict=True) if not math.isfinite(value)]
         totals = line if _TOTAL.fullmatch(cells[0]) else None
-        if plan.textual is not None:
-            classes.append(cells[plan.textual])
-            bad += [] if classes[-1] else [plan.textual]
+        if layout.textual is not None:
+            classes.append(cells[layout.textual])
+            bad += [] if classes[-1] else [layout.textual]
         if bad:
             cell = cells[bad[0]]
             problem = f"holds {cell[:50]!r}, which is not a finite number" if cell else "is empty"
             raise InputError(
-                f"{sheet.path}, line {line}: column {plan.header[bad[0]]!r} {problem}."
+                f"{sheet.path}, line {line}: column {layout.header[bad[0]]!r} {problem}."
             )
         values.extend(row)
-    if totals and (plan.textual != 0 or classes.count(classes[-1]) == 1):
+    if totals and (layout.textual != 0 or classes.count(classes[-1]) == 1):
         raise InputError(f"{sheet.path}, line {totals}: this is a row of totals. Remove it.")
-    return np.array(values).reshape(-1, len(plan.numeric)), classes
+    return np.array(values).reshape(-1, len(layout.numeric)), classes
 
 
 def read_columns(
@@ -177,19 +204,19 @@ def read_columns(
 ) -> NumericColumns:
     """Read the columns `names`, or else all that hold numbers, and the target."""
     with open_sheet(path) as sheet:
-        plan = _plan(sheet, names, target, regress)
-        read = _read_plain(sheet, plan) if plan.separator != ";" else None
+        layout = _find_layout(sheet, names, target, regress)
+        read = _read_with_numpy(sheet, layout) if layout.separator != ";" else None
     if read is None:
         with open_sheet(path) as sheet:
-            mark = _decimal_mark(sheet, plan)
+            mark = _decimal_mark(sheet, layout)
         with open_sheet(path) as sheet:
-            read = _read_typed(sheet, plan, mark)
+            read = _read_by_cell(sheet, layout, mark)
     values, classes = read
     if not len(values):
         raise InputError(f"{path} has a header but no rows.")
-    found = [plan.header[place] for place in plan.numeric]
-    if plan.textual is not None:
-        return NumericColumns(values, classes, found, plan.header[plan.textual])
+    found = [layout.header[place] for place in layout.numeric]
+    if layout.textual is not None:
+        return NumericColumns(values, classes, found, layout.header[layout.textual])
     if names is not None and len(found) == len(names):
         return NumericColumns(values, None, found, None)
     X, y = np.ascontiguousarray(values[:, :-1]), values[:, -1].copy()

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar, cast
 
 from webclf.errors import InputError
 from webclf.labels import Labels
@@ -12,12 +11,11 @@ from webclf.page import Page
 from webclf.sheets import FilePath
 from webclf.sources.jsonl import read_jsonl
 from webclf.sources.kinds import archive_kind, kind_of
-from webclf.sources.loose import Listed, list_folder, read_file, read_manifest
-from webclf.sources.skips import NOT_A_PAGE, Skip, SkipLog
+from webclf.sources.loose import Listed, list_folder, list_manifest, read_file
+from webclf.sources.skips import NOT_A_PAGE, Skip, SkipLog, check_lengths, os_reason
 from webclf.store.records import Record
 
 Item = Page | Record | Skip
-AnyItem = TypeVar("AnyItem", bound=Item)
 
 _NO_PAGES = {
     "bookmarks": "holds bookmarks, not pages. Run `webclf import` on it, and then `webclf crawl`",
@@ -42,6 +40,10 @@ def read_items(path: FilePath) -> Iterator[Item]:
             from webclf.sources.warc import read_warc
 
             return read_warc(path)
+        case "wacz":
+            from webclf.sources.warc import read_wacz
+
+            return read_wacz(path)
         case "page":
             return iter([read_file(os.fspath(path))])
     raise InputError(f"{path} {_NO_PAGES[kind]}.")
@@ -54,15 +56,41 @@ def read_store(path: FilePath, ids: range | None = None) -> Iterator[Record]:
         yield from store.records(ids)
 
 
+def read_manifest(
+    path: FilePath, first_line: int = 1, stop_line: int | None = None
+) -> Iterator[Item]:
+    """Yield the pages of a manifest's rows. A row's label and group go to all its file's pages."""
+    for entry in list_manifest(path, first_line, stop_line):
+        if not isinstance(entry, Listed):
+            yield entry
+            continue
+        for item in read_listed([entry]):
+            if entry.group and isinstance(item, Record):
+                item = replace(item, page=replace(item.page, group=entry.group))
+            elif entry.group and isinstance(item, Page) and item.group != entry.group:
+                item = replace(item, group=entry.group)
+            yield _relabel(item, entry.label or _label_of(item))
+
+
 def read_listed(files: Iterable[Listed]) -> Iterator[Item]:
-    for path, label in files:
-        if archive_kind(path) is None:
-            yield read_file(path, label=label)
+    """Yield the pages of some files. One that cannot be read, even an archive, is a Skip."""
+    for path, label, url, group, error in files:
+        if error:
+            yield Skip(path, error, label)
+        elif archive_kind(path) is None:
+            yield read_file(path, url, label, group)
         elif path.lower().endswith(".json"):  # Among saved pages, this is a site's own data.
             yield Skip(path, NOT_A_PAGE, label)
+        elif not os.path.isfile(path):
+            yield Skip(path, "no such file", label)
         else:
-            for item in read_items(path):
-                yield _relabel(item, _label_of(item) or label)
+            try:
+                for item in read_items(path):
+                    yield _relabel(item, _label_of(item) or label)
+            except InputError as refusal:
+                yield Skip(path, str(refusal).removeprefix(f"{path} ").rstrip("."), label)
+            except OSError as failure:
+                yield Skip(path, os_reason(failure), label)
 
 
 def _label_of(item: Item) -> str | None:
@@ -77,23 +105,35 @@ def _relabel(item: Item, label: str | None) -> Item:
     return item._replace(label=label) if isinstance(item, Skip) else replace(item, label=label)
 
 
-def tidy_labels(items: Iterable[AnyItem], labels: Labels) -> Iterator[AnyItem]:
-    return (cast(AnyItem, _relabel(item, labels.tidy(_label_of(item)))) for item in items)
+def _as_entry(item: Item) -> Page | Skip:
+    return item.page if isinstance(item, Record) else item
+
+
+def within_limits(item: Item) -> Item:
+    """Return the item, or a Skip if its label, group or URL is too long."""
+    return check_lengths(_as_entry(item)) or item
+
+
+def tidy_labels(items: Iterable[Item], labels: Labels) -> Iterator[Item]:
+    """Yield the items with one spelling for each label, and a Skip for one past a limit."""
+    for item in map(within_limits, items):
+        yield _relabel(item, labels.tidy(_label_of(item)))
 
 
 def as_entries(items: Iterable[Item]) -> Iterator[Page | Skip]:
-    return (item.page if isinstance(item, Record) else item for item in items)
+    """Yield each item's page without its headers, or a Skip."""
+    return map(_as_entry, map(within_limits, items))
 
 
 def read_entries(path: FilePath) -> Iterator[Page | Skip]:
     """Yield, in order, each page of a source or the reason why it could not be read."""
     labels = Labels()
-    yield from as_entries(tidy_labels(read_items(path), labels))
+    yield from map(_as_entry, tidy_labels(read_items(path), labels))
     labels.warn_of_typos()
 
 
 def read_pages(path: FilePath, skipped: Callable[[Skip], None] | None = None) -> Iterator[Page]:
-    """Stream the pages of a store, a manifest, a folder, JSON Lines, a WARC file or one page.
+    """Stream the pages of a store, a manifest, a folder, JSON Lines, a web archive or one page.
 
     What cannot be read is passed to `skipped`, or else summed up in a warning at the end.
     """

@@ -7,11 +7,11 @@ from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 
-from webclf.sheets import COMPRESSED, FilePath, open_text, read_lines, read_sheet
-from webclf.sources.jsonl import Mark, read_jsonl
+from webclf.sheets import COMPRESSED, FilePath, open_text, read_lines, read_rows
+from webclf.sources.jsonl import Offset, read_jsonl
 from webclf.sources.kinds import BODY_COLUMNS, archive_kind, kind_of
-from webclf.sources.loose import list_folder, read_manifest
-from webclf.sources.pages import Item, read_items, read_listed, read_store
+from webclf.sources.loose import list_folder
+from webclf.sources.pages import Item, read_items, read_listed, read_manifest, read_store
 
 Partition = Callable[[], Iterator[Item]]
 """Picklable, and small. Reading a source's partitions in turn is reading the source."""
@@ -23,6 +23,7 @@ def split_source(path: FilePath, n_parts: int) -> list[Partition]:
     """Return about `n_parts` partitions, or more if they would be large.
 
     A WARC file or a compressed file cannot be entered in the middle, so it is one partition.
+    A WACZ has one for each WARC file in it.
     """
     kind = kind_of(path)
 
@@ -38,27 +39,31 @@ def split_source(path: FilePath, n_parts: int) -> list[Partition]:
         return [partial(read_store, path, ids[at : at + size]) for at in range(0, len(ids), size)]
     if kind == "folder":
         return list(_split_folder(path, share(sum(1 for _ in list_folder(path)))))
+    if kind == "wacz":
+        from webclf.sources.warc import list_wacz, read_wacz
+
+        return [partial(read_wacz, path, [name]) for name in list_wacz(path)]
     if kind not in ("manifest", "jsonl") or Path(path).suffix.lower() in COMPRESSED:
         return [partial(read_items, path)]
     size = share(_count_lines(path))
     if kind == "jsonl":
-        return [partial(read_jsonl, path, mark, size) for mark in _marks(path, size)]
-    starts = [row.line for row in islice(read_sheet(path, BODY_COLUMNS), 0, None, size)]
+        return [partial(read_jsonl, path, offset, size) for offset in _offsets(path, size)]
+    starts = [row.line for row in islice(read_rows(path, BODY_COLUMNS), 0, None, size)]
     stops = [*starts[1:], None]
     return [partial(read_manifest, path, *lines) for lines in zip(starts, stops, strict=False)]
 
 
 def _count_lines(path: FilePath) -> int:
-    with open_text(path) as text:
+    with open_text(path, errors="surrogateescape") as text:
         return sum(1 for _ in read_lines(text, path))
 
 
-def _marks(path: FilePath, n_lines: int) -> Iterator[Mark]:
-    with open_text(path) as text:
-        lines, mark = read_lines(text, path), Mark()
+def _offsets(path: FilePath, n_lines: int) -> Iterator[Offset]:
+    with open_text(path, errors="surrogateescape") as text:
+        lines, offset = read_lines(text, path), Offset()
         while sum(1 for _ in islice(lines, n_lines)):
-            yield mark
-            mark = Mark(text.tell(), mark.line + n_lines)
+            yield offset
+            offset = Offset(text.tell(), offset.line + n_lines)
 
 
 def _split_folder(folder: FilePath, n_files: int) -> Iterator[Partition]:

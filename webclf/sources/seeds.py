@@ -7,15 +7,19 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from webclf.errors import InputError
-from webclf.labels import Labels
-from webclf.sheets import FilePath, read_sheet
+from webclf.labels import MAX_LABEL_CHARACTERS, Labels
+from webclf.sheets import BadRow, FilePath, Row, read_rows
+from webclf.urls import MAX_URL_LENGTH
 
+_MAX_LISTED_ROWS = 20
 _SCHEME = re.compile(r"[a-z][a-z0-9+-]*:(?!\d+([/?#]|$))", re.IGNORECASE)
 _HOST = re.compile(r"[^\s,;<>\"'\\^|%()*!?=&]+")
 _LOCAL_HOST = re.compile(r"localhost|[\d.]+|.*:.*")
 
 
 class Seed(NamedTuple):
+    """Where a crawl starts, and the label for the pages that it finds there."""
+
     url: str
     label: str | None = None
 
@@ -25,6 +29,8 @@ def complete_url(typed: str) -> str:
 
     Without a scheme it gets https, unless it names localhost, an IP address or another port.
     """
+    if len(typed) > MAX_URL_LENGTH:
+        raise InputError(f"{typed[:60]!r}... is over the limit of {MAX_URL_LENGTH:,} characters.")
     url = typed.strip().removeprefix("<").removesuffix(">")
     has_scheme = bool(_SCHEME.match(url))
     try:
@@ -52,23 +58,45 @@ def distinct_seeds(seeds: Iterable[Seed]) -> list[Seed]:
     return [seed for seed in tidied if seed.label or seed.url not in labelled]
 
 
+def _read_seed(row: Row) -> Seed | BadRow:
+    if not row.cells["url"]:
+        return BadRow(row.line, "it has no URL")
+    if len(row.cells.get("label", "")) > MAX_LABEL_CHARACTERS:
+        return BadRow(row.line, f"its label is over the limit of {MAX_LABEL_CHARACTERS} characters")
+    try:
+        return Seed(complete_url(row.cells["url"]), row.cells.get("label"))
+    except InputError as error:
+        return BadRow(row.line, str(error).removesuffix("."))
+
+
 def read_seeds(path: FilePath) -> list[Seed]:
-    """Read a sheet with a column `url` and perhaps `label`, or a plain list of addresses."""
-    seeds = []
-    for line, cells in read_sheet(path, ["url"], ["label"], needs_header=False):
-        if not cells["url"]:
-            warnings.warn(f"{path}, line {line}: skipped, as it has no URL.", stacklevel=2)
-            continue
-        try:
-            seeds.append(Seed(complete_url(cells["url"]), cells.get("label")))
-        except InputError as error:
-            hint = "" if seeds else " If there is a header, name its columns url and label."
-            raise InputError(f"{path}, line {line}: {error}{hint}") from None
+    """Read a sheet with a column `url` and perhaps `label`, or a plain list of addresses.
+
+    Rows that hold no usable seed are left out with a warning, unless they all are.
+    """
+    rows = read_rows(path, ["url"], ["label"], needs_header=False)
+    entries = [row if isinstance(row, BadRow) else _read_seed(row) for row in rows]
+    seeds = [entry for entry in entries if isinstance(entry, Seed)]
+    bad_rows = [entry for entry in entries if isinstance(entry, BadRow)]
     if not seeds:
-        raise InputError(f"{path} holds no seeds. Give it the columns url,label and a row a site.")
+        cause = f" On line {bad_rows[0].line}, {bad_rows[0].problem}." if bad_rows else ""
+        raise InputError(
+            f"{path} holds no seeds.{cause} Give it the columns url,label and a row a site."
+        )
+    for row in bad_rows[:_MAX_LISTED_ROWS]:
+        warnings.warn(f"Skipped {row.describe(path)}", stacklevel=2)
+    if others := [str(row.line) for row in bad_rows[_MAX_LISTED_ROWS:]]:
+        lines = ", ".join(others[:200]) + (", ..." if len(others) > 200 else "")
+        warnings.warn(f"Skipped {len(others):,} more rows of {path}: lines {lines}", stacklevel=2)
     return distinct_seeds(seeds)
 
 
 def read_addresses(path: FilePath) -> Iterator[str]:
-    """Yield each entry of a list, or of a sheet's `url` column, as typed. Repeats stay."""
-    return (cells["url"] for _, cells in read_sheet(path, ["url"], needs_header=False))
+    """Yield each entry of a list, or of a sheet's `url` column, as typed. Repeats stay.
+
+    A row that cannot be split is named in a warning, and keeps its place as an empty entry.
+    """
+    for row in read_rows(path, ["url"], needs_header=False):
+        if isinstance(row, BadRow):
+            warnings.warn(row.describe(path), stacklevel=2)
+        yield "" if isinstance(row, BadRow) else row.cells["url"][: 2 * MAX_URL_LENGTH]

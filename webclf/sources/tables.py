@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from webclf.errors import InputError
 from webclf.labels import Labels
-from webclf.sheets import FilePath, open_text, read_lines
+from webclf.sheets import FilePath, open_text, read_lines, whole_lines
 from webclf.sources.kinds import kind_of
 from webclf.sources.numeric import read_columns
 
@@ -39,6 +39,7 @@ class Table(NamedTuple):
 
 
 def is_table(path: FilePath, target: str | None = None) -> bool:
+    """Tell whether a source holds numbers, and not pages."""
     kind = kind_of(path)
     return kind in ("svmlight", "table") or (target is not None and kind in ("manifest", "urls"))
 
@@ -87,17 +88,17 @@ class _NumberedLines(io.RawIOBase):
 
     def __next__(self) -> bytes:
         self.number += 1
-        return next(self._lines).encode()
+        return next(self._lines).lstrip("\ufeff").encode()  # Joined files repeat the mark.
 
 
 def _read_svmlight(path: FilePath, regress: bool, columns: Columns | None) -> Table:
     from sklearn.datasets import load_svmlight_file
 
-    with open_text(path) as text:
-        lines = _NumberedLines(read_lines(text, path))
+    with open_text(path, errors="replace") as text:  # A comment may be in any encoding.
+        lines = _NumberedLines(whole_lines(read_lines(text, path), path))
         try:
             X, y = load_svmlight_file(lines, zero_based=True)
-        except (UnicodeError, InputError):
+        except InputError:
             raise
         except (ValueError, OverflowError) as error:
             raise InputError(

@@ -1,16 +1,21 @@
-"""Web archives (WARC), read and written through FastWARC."""
+"""Web archives: WARC files, read and written through FastWARC, and WACZ, a zip of them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Container, Iterable, Iterator
 from http import HTTPStatus
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from fastwarc.stream_io import GzipWriter
 from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 
 from webclf.errors import InputError
 from webclf.page import MAX_PAGE_BYTES, Page
-from webclf.sheets import Expansion, FilePath
+from webclf.sheets import DamagedFile, Expansion, FilePath
+from webclf.sources.kinds import archive_kind
 from webclf.sources.skips import NOT_A_PAGE, TOO_LARGE, Skip
 from webclf.store.records import Record
 
@@ -19,16 +24,72 @@ _PAGE_TYPES = ("", "text/html", "application/xhtml+xml", "text/plain")
 _MAX_HEADER_BYTES = 2**17
 _NO_URL = "urn:webclf:"
 _LABEL, _GROUP = "Webclf-Label", "Webclf-Group"
+# Where a record may start: at a gzip member, or at a WARC header.
+_RECORD_START = re.compile(
+    rb"\x1f\x8b\x08[\x00-\x1f]|WARC/1\.[01]\r\nWARC-|WARC/1\.[01]\r\nContent-"
+)
+_MAX_RESTARTS = 100
+_ZIP_ERRORS = (zipfile.BadZipFile, EOFError, RuntimeError, lzma.LZMAError, zlib.error)
 _ABOUT_THE_BODY = ("content-encoding", "transfer-encoding", "content-length", "content-type")
 
 
 def read_warc(path: FilePath) -> Iterator[Record | Skip]:
     """Yield each successful capture of HTML or text, and a Skip for any other capture."""
-    expansion, number = Expansion(path), 0
     with open(path, "rb") as file:
+        yield from _read_records(file, str(path), Expansion(path))
+
+
+def list_wacz(path: FilePath) -> list[str]:
+    """Return the names of the archives in a WACZ: its WARC files, or the WACZs that it joins."""
+    try:
+        with zipfile.ZipFile(path) as package:
+            names = _archives_in(package)
+    except (ValueError, *_ZIP_ERRORS) as error:
+        raise InputError(f"{path} is not a WACZ file, or is cut short: {error}") from None
+    if not names:
+        raise InputError(f"{path} holds no WARC file, so it is not a WACZ.")
+    return names
+
+
+def read_wacz(path: FilePath, names: Iterable[str] | None = None) -> Iterator[Record | Skip]:
+    """Yield the captures in a WACZ, or in some of the archives that `list_wacz` names."""
+    names = names or list_wacz(path)
+    with zipfile.ZipFile(path) as package:
+        yield from _read_members(package, names, str(path), Expansion(path))
+
+
+def _archives_in(package: zipfile.ZipFile, kinds: Container[str] = ("warc", "wacz")) -> list[str]:
+    names = set(package.namelist())
+    return sorted(n for n in names if archive_kind(n) in kinds and not n.startswith("__MACOSX/"))
+
+
+def _read_members(
+    package: zipfile.ZipFile, names: Iterable[str], origin: str, expansion: Expansion
+) -> Iterator[Record | Skip]:
+    for name in names:
+        member = f"{origin}/{name}"
+        expansion.add(package.getinfo(name).file_size)
         try:
-            records = ArchiveIterator(file, parse_http=False)
-            for number, record in enumerate(records, 1):
+            with package.open(name) as file:
+                if archive_kind(name) == "warc":
+                    yield from _read_records(file, member, expansion)
+                else:
+                    with zipfile.ZipFile(file) as inner:
+                        warcs = _archives_in(inner, ["warc"])
+                        yield from _read_members(inner, warcs, member, expansion)
+        except (DamagedFile, OSError, *_ZIP_ERRORS):
+            yield Skip(member, "a damaged archive")
+
+
+def _read_records(file: IO[bytes], origin: str, expansion: Expansion) -> Iterator[Record | Skip]:
+    """Yield the captures in a WARC file. After damage, go on at the next record to be found."""
+    number = start = 0
+    for attempt in range(_MAX_RESTARTS + 1):
+        last_read, n_before = start, number
+        try:
+            for record in ArchiveIterator(file, parse_http=False):
+                number += 1
+                last_read = max(last_read, record.stream_pos)
                 expansion.add(record.content_length)
                 url = (record.headers.get("WARC-Target-URI") or "").strip("<>")
                 kind = record.headers.get("WARC-Type")
@@ -36,16 +97,38 @@ def read_warc(path: FilePath) -> Iterator[Record | Skip]:
                 if not url.lower().startswith(("http:", "https:", _NO_URL)):
                     continue
                 if kind in _PAGE_RECORDS:
-                    yield _read_capture(record, url, f"{path}:{number}")
+                    yield _read_capture(record, url, f"{origin}:{number}")
                 elif kind == "revisit":
                     yield Skip(url, "a revisit, which holds no body")
+            return
         except OSError as error:
-            if number == 0:
-                raise InputError(f"{path} is not a WARC file: {error}") from None
-            yield Skip(f"{path}:{number + 1}", "damaged from this record on")
+            found = _seek_record(file, last_read + 1) if attempt < _MAX_RESTARTS else None
+            if found is None and number == 0:
+                raise DamagedFile(f"{origin} is not a WARC file: {error}") from None
+            if found is None:
+                yield Skip(f"{origin}:{number + 1}", "damaged from this record on")
+                return
+            if number > n_before or attempt == 0:
+                yield Skip(f"{origin}:{number + 1}", "a damaged record")
+            start = found
+
+
+def _seek_record(file: IO[bytes], position: int) -> int | None:
+    """Move to the first place from `position` on where a record may start, and return it."""
+    if not file.seekable():
+        return None
+    file.seek(position)
+    window = b""
+    while chunk := file.read(2**16):
+        window = window[-32:] + chunk
+        position += len(chunk)
+        if found := _RECORD_START.search(window):
+            return file.seek(position - len(window) + found.start())
+    return None
 
 
 def _read_capture(record: WarcRecord, url: str, origin: str) -> Record | Skip:
+    """Return the page in a record, with its body decoded."""
     label, group = record.headers.get(_LABEL), record.headers.get(_GROUP)
     if record.content_length > MAX_PAGE_BYTES + _MAX_HEADER_BYTES:
         return Skip(url, TOO_LARGE, label)
@@ -63,9 +146,10 @@ def _read_capture(record: WarcRecord, url: str, origin: str) -> Record | Skip:
         if status != HTTPStatus.OK:
             return Skip(url, f"HTTP {status}", label)
     content_type = headers.get("Content-Type") or ""
-    if content_type.partition(";")[0].strip().lower() not in _PAGE_TYPES:
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type not in _PAGE_TYPES:
         return Skip(url, NOT_A_PAGE, label)
-    if content_type.startswith("text/plain") and url.endswith("/robots.txt"):
+    if media_type == "text/plain" and url.endswith("/robots.txt"):
         return Skip(url, "a robots.txt", label)
     if record.is_http:
         try:
