@@ -49,11 +49,14 @@ def read_items(path: FilePath) -> Iterator[Item]:
     raise InputError(f"{path} {_NO_PAGES[kind]}.")
 
 
-def read_store(path: FilePath, ids: range | None = None) -> Iterator[Record]:
-    from webclf.store.database import Store  # SQLAlchemy is slow to import.
+def read_store(
+    path: FilePath, ids: range | None = None, labelled: bool = False
+) -> Iterator[Record | Skip]:
+    from webclf.store.database import DAMAGED, Store  # SQLAlchemy is slow to import.
 
     with Store.open(path) as store:
-        yield from store.records(ids)
+        for item in store.read(ids, labelled):
+            yield item if isinstance(item, Record) else Skip(item.name, DAMAGED, item.label)
 
 
 def read_manifest(

@@ -1,22 +1,33 @@
 """The store: pages and their labels in one SQLite file."""
 
 import os
+import sqlite3
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import Connection, LargeBinary, Row, bindparam, cast, func, insert, select, update
 
+from webclf.errors import InputError
 from webclf.page import Page
 from webclf.store.connection import connect, transaction
-from webclf.store.records import Record, content_columns, page_from, record_from, storable
+from webclf.store.records import DamagedPageError, Record, content_columns, record_from, storable
 from webclf.store.tables import pages
+
+DAMAGED = "damaged in the store (import or crawl it again)"
 
 _BATCH_PAGES = 500
 _BATCH_BYTES = 16 * 2**20
 
 _KNOWN = select(*(column for column in pages.c if column.name not in ("headers", "body")))
+# As bytes, since the driver would fail on a value that damage has made into invalid text.
+_WHOLE = _KNOWN.add_columns(
+    *(cast(pages.c[name], LargeBinary).label(name) for name in ("headers", "body"))
+)
+_BY_ID = _WHOLE.where(pages.c.id == bindparam("page_id"))
 _SAME_URL = _KNOWN.where(pages.c.url == bindparam("url"))
 # Origins change when a folder moves, and labels when a manifest is corrected. Either may differ.
 # With a plain IS NULL, SQLite would walk the URL index, past every page that has no URL.
@@ -52,6 +63,13 @@ class Entry(NamedTuple):
     label: str | None
     label_source: str | None
     group: str | None
+    seed_id: int | None
+    status: int | None
+
+    @property
+    def name(self) -> str:
+        """What to call the page in messages."""
+        return self.url or self.origin or f"page {self.id}"
 
 
 class Store:
@@ -91,27 +109,45 @@ class Store:
         return range(0) if first is None or last is None else range(first, last + 1)
 
     def pages(self, ids: range | None = None, labelled: bool = False) -> Iterator[Page]:
-        """Stream pages in the order of their ids."""
-        return map(page_from, self._rows(ids, labelled))
+        """Stream pages in the order of their ids, with a warning for each damaged one."""
+        return (record.page for record in self.records(ids, labelled))
 
     def records(self, ids: range | None = None, labelled: bool = False) -> Iterator[Record]:
-        """Stream pages with their headers, times and label sources, in the order of their ids."""
-        return map(record_from, self._rows(ids, labelled))
+        """Stream what `pages` does, with each page's headers, time and label source."""
+        for item in self.read(ids, labelled):
+            if isinstance(item, Record):
+                yield item
+            else:
+                warnings.warn(f"Skipped {item.name!r}: {DAMAGED}.", stacklevel=2)
+
+    def read(self, ids: range | None = None, labelled: bool = False) -> Iterator[Record | Entry]:
+        """Stream each page's record or, if it is damaged, only its entry."""
+        wanted = [pages.c.id >= ids.start, pages.c.id < ids.stop] if ids is not None else []
+        if labelled:
+            wanted.append(pages.c.label.is_not(None))
+        last_id = 0
+        with _until_corruption():
+            for row in self.connection.execute(_WHOLE.where(*wanted).order_by(pages.c.id)):
+                yield _record_or_none(row) or _entry_from(row)
+                last_id = row.id
+            return
+        rest = _KNOWN.where(*wanted, pages.c.id > last_id).order_by(pages.c.id)
+        for row in self.connection.execute(rest):
+            yield self._intact_record(row.id) or _entry_from(row)
 
     def entries(self) -> Iterator[Entry]:
         """Stream every page's name and label, without reading bodies."""
-        for row in self.connection.execute(_KNOWN.order_by(pages.c.id)):
-            yield Entry(
-                row.id, row.url or "", row.origin, row.label, row.label_source, row.site_group
-            )
+        yield from map(_entry_from, self.connection.execute(_KNOWN.order_by(pages.c.id)))
 
-    def _rows(self, ids: range | None, labelled: bool) -> Iterator[Row[Any]]:
-        query = select(pages).order_by(pages.c.id)
-        if ids is not None:
-            query = query.where(pages.c.id >= ids.start, pages.c.id < ids.stop)
-        if labelled:
-            query = query.where(pages.c.label.is_not(None))
-        yield from self.connection.execute(query)
+    def page(self, page_id: int) -> Page | None:
+        """Return one page, or None, with a warning, if it is damaged."""
+        found = list(self.pages(range(page_id, page_id + 1)))
+        return found[0] if found else None
+
+    def _intact_record(self, page_id: int) -> Record | None:
+        with _until_corruption():
+            return _record_or_none(self.connection.execute(_BY_ID, {"page_id": page_id}).one())
+        return None
 
     def set_labels(self, labels: Mapping[int, str | None]) -> int:
         """Label pages by id, and return how many changed. No crawl or import undoes this."""
@@ -131,7 +167,7 @@ class Store:
         """Add or update pages. Doing it again changes nothing.
 
         A page is known by its URL or, without one, by its body. An older capture never
-        replaces a newer one, and a manual label stays.
+        replaces a newer one, unless that is damaged, and a manual label stays.
         """
         result = Added()
         for batch in _batches(items):
@@ -145,11 +181,33 @@ class Store:
         if known is None:
             self.connection.execute(_INSERT, row)
             result.added += 1
-        elif changes := _changes(known, row):
+        elif changes := _changes(known, row, damaged=not self._intact_record(known.id)):
             self.connection.execute(_UPDATE, {"page_id": known.id, **changes})
             result.updated += 1
         else:
             result.unchanged += 1
+
+
+@contextmanager
+def _until_corruption() -> Iterator[None]:
+    """End the block quietly where the file itself is broken, as it may be within one long body."""
+    try:
+        yield
+    except InputError as error:
+        if getattr(error.__cause__, "sqlite_errorcode", None) != sqlite3.SQLITE_CORRUPT:
+            raise
+
+
+def _record_or_none(row: Row[Any]) -> Record | None:
+    try:
+        return record_from(row)
+    except DamagedPageError:
+        return None
+
+
+def _entry_from(row: Row[Any]) -> Entry:
+    labels = row.label, row.label_source, row.site_group
+    return Entry(row.id, row.url or "", row.origin, *labels, row.seed_id, row.status)
 
 
 def _batches(items: Iterable[Page | Record]) -> Iterator[list[dict[str, Any]]]:
@@ -176,11 +234,11 @@ def _batches(items: Iterable[Page | Record]) -> Iterator[list[dict[str, Any]]]:
         yield batch
 
 
-def _changes(known: Row[Any], row: dict[str, Any]) -> dict[str, Any]:
+def _changes(known: Row[Any], row: dict[str, Any], damaged: bool) -> dict[str, Any]:
     """Return the columns of `row` that should replace those of the stored page."""
     names = []
     older = known.fetched_at and row["fetched_at"] and row["fetched_at"] < known.fetched_at
-    if row["digest"] != known.digest and not older:
+    if damaged or (row["digest"] != known.digest and not older):
         names += ["origin", "fetched_at", "status", "content_type"]
         names += ["digest", "size", "headers", "body"]
     if row["label"] not in (None, known.label) and known.label_source != "manual":

@@ -51,9 +51,21 @@ def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+class DamagedPageError(ValueError):
+    """A row's body, headers or time cannot be read."""
+
+
 def page_from(row: Any) -> Page:
+    """Return a row's page, or raise DamagedPageError."""
+    unpacker = isal_zlib.decompressobj()
+    try:
+        body = unpacker.decompress(row.body, max(row.size, 0) + 1)
+    except (isal_zlib.error, TypeError, OverflowError) as fault:  # type: ignore[misc]
+        raise DamagedPageError from fault
+    if not unpacker.eof or len(body) != row.size:
+        raise DamagedPageError
     return Page(
-        body=isal_zlib.decompress(row.body, bufsize=row.size),
+        body=body,
         url=row.url or "",
         label=row.label,
         group=row.site_group,
@@ -64,10 +76,10 @@ def page_from(row: Any) -> Page:
 
 
 def record_from(row: Any) -> Record:
-    return Record(
-        page=page_from(row),
-        headers=tuple(map(tuple, json.loads(row.headers))),
-        fetched_at=row.fetched_at and datetime.fromisoformat(row.fetched_at),
-        status=row.status,
-        label_source=row.label_source,
-    )
+    """Return all that a row holds, or raise DamagedPageError."""
+    try:
+        headers = tuple((str(name), str(value)) for name, value in json.loads(row.headers))
+        fetched_at = row.fetched_at and datetime.fromisoformat(row.fetched_at)
+    except (ValueError, TypeError, RecursionError) as fault:
+        raise DamagedPageError from fault
+    return Record(page_from(row), headers, fetched_at, row.status, row.label_source)
