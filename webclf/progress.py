@@ -32,11 +32,10 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
         bars.MofNCompleteColumn(),
         bars.TimeElapsedColumn(),
     )
+    console = Console(file=sys.__stderr__)  # sys.stderr would take out the bar's escape codes.
     outer = _wanted.set(False)
     try:
-        with bars.Progress(
-            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-        ) as bar:
+        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(description, total=total)
             yield lambda steps=1, total=None: bar.update(task, advance=steps, total=total)
     finally:

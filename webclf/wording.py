@@ -1,9 +1,26 @@
-"""Counts, lists and scores as they read in a message."""
+"""Counts, lists, scores and other people's text as they read in a message."""
 
+import io
+import re
 from collections.abc import Sequence
 from math import isnan
 
 METRICS = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "mae": "MAE", "rmse": "RMSE", "r2": "R²"}
+
+# Control characters drive a terminal, and direction overrides reorder what it shows.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Return `text` on one line, with nothing that a terminal would obey."""
+    return _CONTROLS.sub(" ", str(text)).replace("\n", " ").replace("\t", " ")
+
+
+class TerminalText(io.TextIOWrapper):
+    """A text stream that passes on no control character but newline and tab."""
+
+    def write(self, text: str) -> int:
+        return super().write(_CONTROLS.sub(" ", text))
 
 
 def counted(number: int, noun: str) -> str:

@@ -134,3 +134,58 @@ def test_an_audit_is_blind_and_scores_labels_or_a_model(cli, db, sheet, make_pag
 def test_label_needs_one_whole_action(cli, db, options):
     with pytest.raises(BadParameter):
         cli("label", "--db", db, *options)
+
+
+def test_an_audit_repeats_neither_a_sample_nor_an_audit_that_was_read(cli, db, tmp_path):
+    fill_store(db, [Page(b"%d" % n, f"http://a.org/{n}") for n in range(400)])
+    drawn = []
+    for number, kind in enumerate(("--audit", "--sample", "--audit")):
+        sheet = tmp_path / f"{number}.csv"
+        cli("label", "--db", db, kind, 20, "-o", sheet)
+        drawn += [row["id"] for row in rows_of(sheet)]
+        if number == 1:
+            fill_in(tmp_path / "0.csv", lambda row: "x")
+            cli("label", "--db", db, "--read", tmp_path / "0.csv")
+    assert len(set(drawn)) > 50
+
+
+def test_a_model_is_not_scored_on_what_it_was_trained_on(cli, db, sheet, make_pages, model_file):
+    trained, new = make_pages()[:6], make_pages(seed=1)[:4]
+    copies = [replace(p, url=p.url + "/copy", body=b"<div>" + p.body) for p in trained[:2]]
+    fill_store(db, trained + copies + new)
+    truth = {page.url: "food" for page in trained + copies + new[:3]} | {new[3].url: "sport"}
+    cli("label", "--db", db, "--audit", 12, "-o", sheet)
+    fill_in(sheet, lambda row: truth[row["url"]])
+    result = cli("label", "--db", db, "--score", sheet, "--model", model_file)
+    assert "on 4 pages" in result.out and "Accuracy 75.0%" in " ".join(result.out.split())
+    assert "Left out 8 pages that the model was trained on" in result.err
+    sheet.write_text(f"url,label\n{trained[0].url},food\n")
+    with pytest.raises(InputError, match="trained on all"):
+        cli("label", "--db", db, "--score", sheet, "--model", model_file)
+
+
+@pytest.mark.parametrize("action", ["--read", "--score"])
+def test_guesses_are_not_taken_for_labels(cli, db, sheet, make_pages, model_file, action):
+    pages = make_pages(each=1)
+    fill_store(db, [replace(page, label="old") for page in pages])
+    options = ((), ("--format", "jsonl"), ("--by", "site"))
+    guesses = [cli("predict", model_file, db, *option).out for option in options]
+    guesses += [
+        "\ufeffMy results\n" + guesses[0].replace(",", ";").replace("runner_up", "Runner Up"),
+        f'URL;Label;Confidence\n{pages[0].url};food;"0,97"\n',
+        f"url,label,status,reason\n{pages[0].url},food,ok,\n",
+    ]
+    for text in guesses:
+        sheet.write_text(text, encoding="utf-8")
+        with pytest.raises(InputError, match="a model's guesses"):
+            cli("label", "--db", db, action, sheet)
+    assert set(labels_in(db)) == {"old"}
+    sheet.write_text(f"url,label,confidence,status\n{pages[0].url},food,high,ok\n")
+    assert "1 page" in cli("label", "--db", db, action, sheet).out
+
+
+def test_suspects_are_not_scored_as_an_audit(cli, db, sheet):
+    fill_store(db, [Page(b"x", "http://a.org/", "a")])
+    sheet.write_text("url,label,current,suggested\na.org,b,a,b\n")
+    with pytest.raises(InputError, match="neither random nor blind"):
+        cli("label", "--db", db, "--score", sheet)

@@ -95,7 +95,7 @@ def test_exported_patterns_are_the_vectorizers(db, tmp_path):
 
 
 def test_export_spares_the_store_and_needs_a_format(db, tmp_path):
-    with pytest.raises(InputError, match="the store itself"):
+    with pytest.raises(InputError, match="also an input"):
         export_store(db, db, "csv")
     with pytest.raises(InputError, match="Cannot tell the format"):
         export_store(db, tmp_path / "a.xlsx")

@@ -11,8 +11,10 @@ from typing import Annotated
 import typer
 
 from webclf import __version__
+from webclf.cli.output import note
 from webclf.errors import InputError
 from webclf.progress import show_progress
+from webclf.wording import TerminalText, plain
 
 # In the order of `--help`. Each is a module here with a function `command`.
 COMMANDS = (
@@ -58,15 +60,17 @@ def main() -> None:
     # The collector would walk numba's and SciPy's import-time objects again and again, and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Whoever prints, a library or Typer included, may be quoting a page or a file's name.
+    sys.stdout = TerminalText(sys.stdout.buffer, "utf-8", "backslashreplace", line_buffering=True)
+    sys.stderr = TerminalText(sys.stderr.buffer, "utf-8", "backslashreplace", line_buffering=True)
     show_progress()
-    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
     try:
         app(prog_name="webclf")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except InputError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {plain(error)}")
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        sys.exit(f"Error: {cause}")
+        sys.exit(f"Error: {plain(cause)}")

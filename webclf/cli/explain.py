@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from webclf.cli import options
-from webclf.cli.output import check_output, note, plain, print_table
+from webclf.cli.output import note, print_table
 from webclf.errors import InputError
-from webclf.files import replacing
 from webclf.page import Page
+from webclf.wording import plain
 
 if TYPE_CHECKING:
     from webclf.model.explanation import Explanation, Term
@@ -27,6 +27,7 @@ def command(
     ] = None,
     top: Annotated[int, Option("--top", min=1, help="How many terms to show.")] = 10,
     delay: options.Delay = 1.0,
+    allow_private: options.AllowPrivate = False,
     as_json: options.Json = False,
 ) -> None:
     """Show the terms that decided a page, or each label's top terms.
@@ -35,9 +36,11 @@ def command(
 
     Example: webclf explain model.webclf --top 20
     """
+    from webclf.files import open_text_output
     from webclf.model.explanation import explain_page, require_linear, top_terms
     from webclf.model.file import load
     from webclf.model.fitted import PageModel
+    from webclf.sources.outputs import check_outputs
 
     model = load(model_path)
     require_linear(model)
@@ -50,22 +53,24 @@ def command(
         raise InputError("The model was trained on a table. Leave out INPUT to see its weights.")
 
     if html:
-        check_output(html, model_path, page_input)
-    explanation = explain_page(model, _one_page(page_input, delay), top)
+        check_outputs([html], [model_path], ["/dev/stdin" if page_input == "-" else page_input])
+    page = _one_page(page_input, delay, allow_private)
+    explanation = explain_page(model, page, top)
     if html:
         from webclf.model.highlight import highlight
 
-        with replacing(html) as scratch:
-            scratch.write_text(highlight(model, explanation), "utf-8", "replace")
+        check_outputs([html], [page.origin])  # A pipe's list names its file only once it is read.
+        with open_text_output(html) as file:
+            file.write(highlight(model, explanation))
         note(f"Wrote {html}")
     _print_explanation(explanation, as_json)
 
 
-def _one_page(argument: str, delay: float) -> Page:
+def _one_page(argument: str, delay: float, allow_private: bool) -> Page:
     from webclf.cli.inputs import check_inputs, read_inputs
 
     check_inputs([argument])
-    entries = list(read_inputs([argument], delay, at_most=2))
+    entries = list(read_inputs([argument], delay, at_most=2, allow_private=allow_private))
     if len(entries) != 1:
         found = "several pages" if entries else "no page"
         raise InputError(f"{argument} holds {found}. Name one URL or one page's file.")

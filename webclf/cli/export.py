@@ -1,8 +1,10 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from webclf.cli.output import note
+from webclf.wording import counted
 
 
 def command(
@@ -26,6 +28,8 @@ def command(
     from webclf.jobs.export import export_store
 
     result = export_store(db, output, format)
-    print(f"Wrote {result.n_pages:,} pages to {output}", file=sys.stderr)
+    for line in result.skipped.lines():
+        note(line)
+    note(f"Wrote {counted(result.n_pages, 'page')} to {output}")
     for code, label in enumerate(result.classes):
-        print(f"Class {code} is {label!r}", file=sys.stderr)
+        note(f"Class {code} is {label!r}")

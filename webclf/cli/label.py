@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from webclf.cli import options
-from webclf.cli.output import check_output, note, print_classes, print_scores
+from webclf.cli.output import note, print_classes, print_scores
 from webclf.errors import InputError
 from webclf.training.settings import Settings
 from webclf.wording import counted
@@ -58,6 +58,7 @@ def command(
 
     Example: webclf label --db pages.db --read sheet.csv
     """
+    from webclf.files import is_stream
     from webclf.labelling import sheets as labelling
     from webclf.store.database import Store
 
@@ -70,22 +71,24 @@ def command(
     if model and not score:
         raise BadParameter("--model goes with --score.")
 
+    if output:
+        labelling.check_sheet_output(output, db)
     with Store.open(db) as store:
         if output:
-            check_output(output, db)
-            if labelling.holds_labels(output):
-                raise InputError(f"{output} exists and is not a blank sheet. Name another file.")
-            chosen = (
-                _suspects(store, suspects, seed)
-                if suspects
-                else labelling.sample(store, sample or audit or 0, seed, bool(sample))
-            )
+            chosen: list[int] | list[Suspect]
+            if suspects:
+                chosen = _suspects(store, suspects, seed)
+            elif sample:
+                chosen = labelling.draw_sample(store, sample, seed)
+            else:
+                chosen = labelling.draw_audit(store, audit or 0, seed)
             labelling.write_label_sheet(store, chosen, output)
-            print(f"Wrote {counted(len(chosen), 'page')} to {output}.")
+            say = note if is_stream(output) else print  # The stream may be standard output.
+            say(f"Wrote {counted(len(chosen), 'page')} to {output}.")
             then = "--score" if audit else "--read"
             note(f"Fill in its label column, then run: webclf label --db {db} {then} {output}")
         elif score:
-            _score(store, labelling.read_label_sheet(store, score), model)
+            _score(store, labelling.read_label_sheet(store, score, as_audit=True), model)
         else:
             typed = [(f"URL {n}", url, label or "") for n, url in enumerate(urls or [], 1)]
             labels = (

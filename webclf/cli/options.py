@@ -60,4 +60,7 @@ Cluster = Annotated[
     Option("--cluster", metavar="local|ADDRESS", help="Spread the work over Dask workers."),
 ]
 Delay = Annotated[float, Option("--delay", min=0, help="Seconds between requests to one host.")]
+AllowPrivate = Annotated[
+    bool, Option("--allow-private", help="Also fetch from localhost and private networks.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,94 +1,41 @@
 """Printing for people: results on stdout, notes on stderr, and page text kept harmless."""
 
-import json
-import os
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from itertools import chain, islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from webclf.errors import InputError
-from webclf.files import replacing
-from webclf.wording import METRICS, format_score
+from webclf.wording import METRICS, format_score, plain
 
 if TYPE_CHECKING:
     from webclf.model.scores import Scores
     from webclf.training.evaluation import Evaluation
     from webclf.training.trainer import Training
 
-# Control characters drive a terminal, and direction overrides reorder what it shows.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?%?|")
 _MATRIX_LABELS = 30
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-
-
-def plain(text: object) -> str:
-    """Return `text` on one line, with nothing that a terminal would obey."""
-    return _CONTROLS.sub(" ", str(text))
+_UNLIMITED_WIDTH = 2**30
 
 
 def note(text: str) -> None:
     print(plain(text), file=sys.stderr)
 
 
-def check_output(output: Path, *inputs: str | Path) -> None:
-    """Refuse, before any long work, an output that cannot be written or would destroy an input."""
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Name a file to write.")
-    if output.is_file() and any(os.path.exists(path) and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is also an input, and would be lost. Name another output.")
-
-
-def write_rows(
-    header: Sequence[str],
-    rows: Iterable[Sequence[Any]],
-    output: Path | None = None,
-    form: str | None = None,
-) -> None:
-    """Stream CSV or JSON Lines to a file, which appears only when whole, or to stdout."""
-    from webclf.sheets import write_sheet
-
-    rows = iter(rows)
-    rows = chain(list(islice(rows, 1)), rows)  # Bad input fails here, before a header is printed.
-    with ExitStack() as stack:
-        stream: Any = sys.stdout
-        if output:
-            stream = stack.enter_context(stack.enter_context(replacing(output)).open("w"))
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        if form == "jsonl" or (not form and output and output.suffix.lower() in _JSON_SUFFIXES):
-            stream.writelines(
-                json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows
-            )
-            return
-        if stream.isatty():
-            rows = ([plain(c) if isinstance(c, str) else c for c in row] for row in rows)
-        write_sheet(stream, header, rows)
-
-
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, numbers to the right. Nothing is wrapped or cut."""
-    lines = [[plain(cell) for cell in line] for line in (header, *rows)]
-    columns = list(zip(*lines, strict=True))
-    widths = [max(map(_width, column)) for column in columns]
-    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    titles, *lines = ([Text(plain(cell)) for cell in line] for line in (header, *rows))
+    table = Table(box=None, pad_edge=False)
+    for place, title in enumerate(titles):
+        numeric = all(_NUMBER.fullmatch(line[place].plain) for line in lines)
+        table.add_column(title, justify="right" if numeric else "left", no_wrap=True)
     for line in lines:
-        cells = []
-        for cell, width, to_the_right in zip(line, widths, numeric, strict=True):
-            padding = " " * (width - _width(cell))
-            cells.append(padding + cell if to_the_right else cell + padding)
-        print("  ".join(cells).rstrip())
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    shown = (letter for letter in text if not unicodedata.combining(letter))
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in shown)
+        table.add_row(*line)
+    for segments in Console(width=_UNLIMITED_WIDTH).render_lines(table, pad=False):
+        print("".join(segment.text for segment in segments).rstrip())
 
 
 def print_scores(scores: "Scores") -> None:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from webclf.cli.output import plain
-from webclf.errors import InputError
+from webclf.wording import plain
 
 
 def command(
@@ -22,13 +21,7 @@ def command(
 
     Example: webclf plot out/results.csv -o figures
     """
-    from webclf.sweeps.folder import RESULTS, read_results
-    from webclf.sweeps.plots import save_plots
+    from webclf.sweeps.folder import redraw
 
-    path = results / RESULTS if results.is_dir() else results
-    fits = read_results(path)
-    if all(fit.warm for fit in fits):
-        raise InputError(f"{path} holds no fits.")
-    folder = output or path.parent
-    for name in save_plots(fits, folder):
-        print(plain(folder / f"{name}.png"), plain(folder / f"{name}.svg"), sep="\n")
+    for path in redraw(results, output):
+        print(plain(path))

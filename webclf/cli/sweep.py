@@ -7,8 +7,9 @@ from typer import BadParameter, Option
 
 from webclf.cli import options
 from webclf.cli.cluster_option import connected
-from webclf.cli.output import plain, print_table, print_training
+from webclf.cli.output import print_table, print_training
 from webclf.sweeps import defaults
+from webclf.wording import plain
 
 if TYPE_CHECKING:
     from webclf.sweeps.summary import SweepResult

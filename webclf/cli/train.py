@@ -6,7 +6,7 @@ from typer import Option
 
 from webclf.cli import options
 from webclf.cli.cluster_option import connected
-from webclf.cli.output import check_output, note, print_training
+from webclf.cli.output import note, print_training
 from webclf.training.settings import Settings, Solver
 
 
@@ -41,10 +41,11 @@ def command(
 
     Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
     """
+    from webclf.sources.outputs import check_outputs
     from webclf.training.loading import load_dataset
     from webclf.training.trainer import train
 
-    check_output(output, source)
+    check_outputs([output], sources=[source])
     settings = Settings(
         solver=solver,
         C=C,

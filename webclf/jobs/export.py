@@ -3,15 +3,19 @@
 import gzip
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TextIO, cast
+from typing import Any, BinaryIO, Literal, NamedTuple, TextIO
 
 from webclf.errors import InputError
 from webclf.features.html.fields import read_fields
-from webclf.files import replacing
+from webclf.files import as_text, open_output
 from webclf.page import Page
 from webclf.progress import progress
 from webclf.sheets import FilePath, suffix_of, write_sheet
+from webclf.sources.outputs import check_outputs
+from webclf.sources.pages import read_store
+from webclf.sources.skips import Skip, SkipLog
 from webclf.sources.warc import write_warc
 from webclf.store.database import Store
 from webclf.store.records import Record
@@ -29,6 +33,7 @@ class Exported(NamedTuple):
     n_pages: int
     classes: list[str]
     """For svmlight, the label behind each class number."""
+    skipped: SkipLog
 
 
 def export_store(db: FilePath, output: FilePath, format: Format | None = None) -> Exported:
@@ -40,36 +45,46 @@ def export_store(db: FilePath, output: FilePath, format: Format | None = None) -
             f"Cannot tell the format from the name {output}. "
             "End it in .jsonl, .csv, .warc or .svm, perhaps with .gz, or give --format."
         )
+    check_outputs([output], [db], header=_COLUMNS)
+    labelled = format == "svmlight"
     with Store.open(db) as store:
-        if Path(output).exists() and Path(output).samefile(db):
-            raise InputError(f"{output} is the store itself. Name another file to write.")
-        total = store.count_pages(labelled=format == "svmlight")
-        if not total:
-            raise InputError(f"{db} holds no {'labelled ' * (format == 'svmlight')}pages.")
-        records = _with_progress(store.records(labelled=format == "svmlight"), total)
-        pages = (record.page for record in records)
-        with replacing(output) as scratch:
-            if format == "warc":
-                with scratch.open("wb") as file:
-                    write_warc(file, records, compress)
-                return Exported(total, [])
-            with cast(Any, gzip.open if compress else open)(
-                scratch, "wt", encoding="utf-8", newline=""
-            ) as text:
-                if format == "svmlight":
-                    return Exported(total, _write_patterns(text, pages))
-                if format == "csv":
-                    write_sheet(text, _COLUMNS, map(_cells, pages))
+        total = store.count_pages(labelled)
+    skipped, n_written = SkipLog(), 0
+
+    def records() -> Iterator[Record]:
+        nonlocal n_written
+        with progress("Exporting", total) as advance:
+            for item in read_store(db, labelled=labelled):
+                advance()
+                if isinstance(item, Skip):
+                    skipped(item)
                 else:
-                    text.writelines(map(_json_line, pages))
-    return Exported(total, [])
+                    n_written += 1
+                    yield item
+        if not n_written:
+            nothing = f"{db} holds no {'labelled ' * labelled}pages."
+            raise InputError(" ".join([nothing, *skipped.lines()]))
+
+    with open_output(output, _COLUMNS) as file:
+        classes = _write(file, records(), format, compress)
+    return Exported(n_written, classes, skipped)
 
 
-def _with_progress(records: Iterable[Record], total: int) -> Iterator[Record]:
-    with progress("Exporting", total) as advance:
-        for record in records:
-            yield record
-            advance()
+def _write(file: BinaryIO, records: Iterator[Record], format: Format, compress: bool) -> list[str]:
+    """Write the records, and return the classes if the format numbers them."""
+    if format == "warc":
+        write_warc(file, records, compress)
+        return []
+    pages = (record.page for record in records)
+    packed: Any = gzip.GzipFile("", "wb", fileobj=file) if compress else nullcontext(file)
+    with packed as binary, as_text(binary) as text:
+        if format == "svmlight":
+            return _write_patterns(text, pages)
+        if format == "csv":
+            write_sheet(text, _COLUMNS, map(_cells, pages))
+        else:
+            text.writelines(map(_json_line, pages))
+    return []
 
 
 def _cells(page: Page) -> tuple[str, str | None, str, str]:

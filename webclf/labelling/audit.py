@@ -1,14 +1,18 @@
 """Checking a store's labels: against a model, and against a sheet filled in blind."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from webclf.errors import InputError
-from webclf.labelling.sheets import Suspect, page_by_id
+from webclf.features.counts import count_terms
+from webclf.labelling.sheets import Suspect
 from webclf.model.fitted import PageModel
 from webclf.model.scores import Scores
 from webclf.model.targets import OneLabel
+from webclf.page import Page
 from webclf.store.database import Store
 from webclf.training.evaluation import evaluate_pages
 from webclf.training.loading import load_pages
@@ -45,21 +49,44 @@ def score_audit(
     The pages were drawn one by one from the store, so the intervals speak of the whole store.
     """
     if model is not None:
-        pages = (
-            replace(page_by_id(store, page_id), label=label) for page_id, label in truth.items()
-        )
-        evaluation = evaluate_pages(model, pages, by_site=False)
-        seen = evaluation.overlap.identical
-        overlap = [f"The model was trained on {seen:,} of these pages."] if seen else []
-        return evaluation.scores, evaluation.notes + overlap
+        return _score_model(store, truth, model)
 
     audited = [entry for entry in store.entries() if entry.id in truth and entry.label]
     if not audited:
         raise InputError("None of these pages has a stored label. To audit a model, add --model.")
     if all(entry.label_source == "manual" and entry.label == truth[entry.id] for entry in audited):
-        raise InputError("This sheet has been read into the store, so it can only agree with it.")
+        raise InputError(
+            "The stored labels of these pages were all set as this sheet has them, so it can only "
+            "agree with them. Score a new sheet from --audit before you --read it."
+        )
     stored, target = OneLabel(np.array([])).encode(entry.label for entry in audited)
     y, target = target.encode(truth[entry.id] for entry in audited)
     left = len(truth) - len(audited)
     notes = [f"Left out {counted(left, 'page')} with no stored label."] if left else []
     return target.score(y, stored), notes
+
+
+def _score_model(store: Store, truth: dict[int, str], model: PageModel) -> tuple[Scores, list[str]]:
+    """Score a model on the sheet's pages, but for those it was trained on and their copies."""
+    ids = [page_id for page_id in truth if store.page(page_id)]
+
+    def pages(chosen: Iterable[int]) -> Iterator[Page]:
+        found = filter(None, map(store.page, chosen))
+        return (replace(page, label=truth[page.id or 0]) for page in found)
+
+    counts = count_terms(pages(ids), model.weighting.options)
+    trained_on = np.isin(counts.fingerprints, model.seen) & counts.usable
+    if ids and trained_on.all():
+        raise InputError(
+            f"The model was trained on all {counted(len(ids), 'page')} of this sheet, or on copies "
+            "of them, so none can test it. Audit pages that it has not seen, or go by the score "
+            "on held-out sites that `webclf train` prints."
+        )
+    evaluation = evaluate_pages(model, pages(compress(ids, ~trained_on)), by_site=False)
+    notes = list(evaluation.notes)
+    if n_left := int(trained_on.sum()):
+        notes.append(
+            f"Left out {counted(n_left, 'page')} that the model was trained on, or copies of "
+            "them. The score is for the store's other pages."
+        )
+    return evaluation.scores, notes

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
-from webclf.files import replacing
+from webclf.files import open_output
 
 FORMAT = "webclf model"
 VERSION = 1
@@ -39,7 +39,7 @@ Arrays = dict[str, NDArray[Any]]
 def write_archive(path: str | os.PathLike[str], document: dict[str, Any], arrays: Arrays) -> None:
     """Write the file whole or not at all. The same model always gives the same bytes."""
     text = json.dumps({"format": FORMAT, "version": VERSION, **document}, indent=1)
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with open_output(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:

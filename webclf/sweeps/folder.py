@@ -4,15 +4,17 @@ import json
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from webclf.errors import InputError
-from webclf.files import replacing
-from webclf.sheets import Row, read_sheet, write_sheet
-from webclf.sweeps.plots import PLOTS
+from webclf.files import exclusive, open_output, open_text_output
+from webclf.sheets import FilePath, Row, read_sheet, write_sheet
+from webclf.sources.outputs import check_outputs
+from webclf.sweeps.plots import PLOT_FILES, save_plots
 from webclf.sweeps.results import Fit, Method, sort_key
 from webclf.wording import METRICS
 
@@ -22,6 +24,8 @@ CONVERGENCE = "convergence.csv"
 CONDITIONS = "sweep.json"
 REPORT = "report.html"
 
+_FILES = (RESULTS, WARM_PATH, CONVERGENCE, REPORT, *PLOT_FILES, CONDITIONS)
+_LOCK = ".webclf-lock"
 _FORMAT = 1
 _KEY = ("solver", "variant", "C", "repeat")
 _FIGURES = ("objective", "duality_gap", "iterations", "support_vectors", "tol", "max_time")
@@ -40,7 +44,7 @@ def _write(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
         header = list(dict.fromkeys(name for row in rows for name in row))
         # NaN, which alone differs from itself, becomes an empty cell.
         cells = ([cell if cell == cell else None for cell in map(row.get, header)] for row in rows)
-        with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        with open_text_output(path) as stream:
             write_sheet(stream, header, cells)
 
 
@@ -105,6 +109,34 @@ def read_results(path: Path) -> list[Fit]:
     return fits + (_read_fits(warm_path, True, {}) if beside and warm_path.exists() else [])
 
 
+def redraw(results: Path, folder: Path | None = None) -> list[Path]:
+    """Draw the plots of a results.csv, or of a sweep's folder, and return the files written."""
+    path = results / RESULTS if results.is_dir() else results
+    folder = folder or path.parent
+    check_outputs([folder / name for name in PLOT_FILES], [path])
+    fits = read_results(path)
+    if all(fit.warm for fit in fits):
+        raise InputError(f"{path} holds no fits.")
+    drawn = save_plots(fits, folder)
+    return [folder / name for name in PLOT_FILES if Path(name).stem in drawn]
+
+
+@contextmanager
+def claim_folder(
+    folder: Path,
+    inputs: Iterable[FilePath] = (),
+    sources: Iterable[FilePath] = (),
+    more_files: Iterable[str] = (),
+) -> Iterator[None]:
+    """Check that a sweep's files may be written in `folder`, and keep other sweeps out of it."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder to write to.")
+    check_outputs([folder / name for name in (*_FILES, *more_files)], inputs, sources)
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder / _LOCK, f"Another sweep or run is using {folder}"):
+        yield
+
+
 def set_aside(folder: Path, names: Iterable[str], reason: str) -> None:
     """Move those of the files that exist into a new subfolder, and say so."""
     if found := [name for name in names if (folder / name).exists()]:
@@ -123,15 +155,12 @@ class FitLog:
         self._fits: dict[Any, Fit] = {}
         if folder is None:
             return
-        folder.mkdir(parents=True, exist_ok=True)
         stated = json.dumps({"format": _FORMAT, **conditions}, indent=2).encode()
         record = folder / CONDITIONS
         if not record.exists() or record.read_bytes() != stated:
-            plots = [f"{name}.{suffix}" for name in PLOTS for suffix in ("png", "svg")]
-            names = [RESULTS, WARM_PATH, CONVERGENCE, REPORT, *plots, CONDITIONS]
-            set_aside(folder, names, "Data, settings or machine differ, so the sweep starts anew.")
-            with replacing(record) as scratch:
-                scratch.write_bytes(stated)
+            set_aside(folder, _FILES, "Data, settings or machine differ, so the sweep starts anew.")
+            with open_output(record) as file:
+                file.write(stated)
         elif (folder / RESULTS).exists():
             self._fits = {fit.key: fit for fit in read_results(folder / RESULTS)}
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from webclf.files import replacing
+from webclf.files import open_output
 from webclf.progress import progress
 from webclf.sweeps.results import OWN_SOLVERS, Fit, Method, Point, summarise
 from webclf.wording import METRICS
@@ -216,6 +216,8 @@ PLOTS: dict[str, Callable[[Sequence[Fit]], Figure | None]] = {
     "warm-vs-cold": warm_beside_cold,
 }
 
+PLOT_FILES = [f"{name}.{suffix}" for name in PLOTS for suffix in ("png", "svg")]
+
 
 def draw(name: str, fits: Sequence[Fit]) -> Figure | None:
     """Draw one of `PLOTS`, or return None if the fits hold nothing for it to show."""
@@ -239,8 +241,8 @@ def save_plots(fits: Sequence[Fit], folder: Path) -> dict[str, bytes]:
             if figure := draw(name, fits):
                 images = {suffix: render(figure, suffix) for suffix in ("png", "svg")}
                 for suffix, image in images.items():
-                    with replacing(folder / f"{name}.{suffix}") as scratch:
-                        scratch.write_bytes(image)
+                    with open_output(folder / f"{name}.{suffix}") as file:
+                        file.write(image)
                 drawn[name] = images["svg"]
             advance()
     return drawn

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from webclf.features.html.fields import read_fields
-from webclf.files import replacing
+from webclf.files import open_text_output
 from webclf.model.explanation import top_terms
 from webclf.model.scores import Scores
 from webclf.page import Page
@@ -59,5 +59,5 @@ def write_report(
         titles=_titles(mistakes, pages),
         several_sites=result.data.get("Sites", "1") != "1",
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    with open_text_output(path) as file:
+        file.write(page)

@@ -16,7 +16,7 @@ from webclf.sources.pages import read_pages
 from webclf.sources.skips import SkipLog
 from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
 from webclf.sweeps.environment import describe_environment
-from webclf.sweeps.folder import REPORT, FitLog
+from webclf.sweeps.folder import REPORT, FitLog, claim_folder
 from webclf.sweeps.peers import peer_fits
 from webclf.sweeps.plan import Plan
 from webclf.sweeps.plots import save_plots
@@ -71,12 +71,19 @@ def sweep(
         max_time,
         peers,
     )
-    return run_plan(plan, source, None if output is None else Path(output), target, client)
+    if output is None:
+        return run_plan(plan, source, None, target, client)
+    paths = [source] if isinstance(source, str | os.PathLike) else []
+    for path in paths:
+        os.stat(path)  # A mistyped source leaves no folder behind.
+    with claim_folder(Path(output), sources=paths):
+        return run_plan(plan, source, Path(output), target, client)
 
 
 def run_plan(
     plan: Plan, source: Source, folder: Path | None, target: str | None = None, client: Any = None
 ) -> SweepResult:
+    """Make the plan's fits, and report on them in `folder`, which the caller has claimed."""
     seconds: dict[str, float] = {}
     with stage("patterns", seconds):
         data = load_dataset(source, plan.settings, target)

@@ -1,0 +1,232 @@
+"""Predicting for any inputs into one output. An interrupted job goes on from its finished rows."""
+
+import hashlib
+import json
+import os
+import secrets
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+from webclf import __version__
+from webclf.batching import batches, timed_batches
+from webclf.errors import InputError
+from webclf.files import is_stream, open_text_output
+from webclf.jobs.checkpoint import open_checkpoint
+from webclf.model import prediction
+from webclf.model.file import load
+from webclf.model.fitted import PageModel, TableModel
+from webclf.model.prediction import Answer, Prediction, SitePrediction
+from webclf.progress import progress
+from webclf.sheets import write_sheet
+from webclf.sources.kinds import kind_of
+from webclf.sources.outputs import check_outputs, listed_files
+from webclf.sources.seeds import read_addresses
+from webclf.wording import counted
+
+_STDIN = "/dev/stdin"
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+# Long enough to spread a batch's overhead over a fast host's pages.
+_BATCH_SECONDS = 0.05
+
+Batches = Iterator[Sequence[Sequence[Any]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictJob:
+    """What `webclf predict` is asked for. `inputs` holds paths, URLs, and `-` for stdin."""
+
+    model_path: Path
+    inputs: Sequence[str]
+    output: Path | None = None
+    format: Literal["csv", "jsonl"] | None = None
+    by: Literal["page", "site"] = "page"
+    threshold: float = prediction.MIN_CONFIDENCE
+    delay: float = 1.0
+    allow_private: bool = False
+    target: str | None = None
+    n_jobs: int | None = None
+    cluster: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """The inputs that are not URLs."""
+        paths = (_STDIN if argument == "-" else argument for argument in self.inputs)
+        return [path for path in paths if os.path.exists(path)]
+
+
+def predict(
+    job: PredictJob, read_inputs: Callable[..., Iterator[Any]], note: Callable[[str], None]
+) -> Counter[str] | None:
+    """Write the job's rows, and return how many pages got each status, or None for a table."""
+    model = load(job.model_path)
+    if job.output:
+        sources = [path for path in job.paths if path != _STDIN]
+        check_outputs([job.output], [job.model_path, *job.paths], sources)
+    if isinstance(model, TableModel):
+        _predict_tables(job, model)
+        return None
+
+    fetched = [name for name in job.inputs if not os.path.exists(name) or kind_of(name) == "urls"]
+    if job.cluster and fetched:
+        raise InputError(
+            f"--cluster reads saved pages, and {fetched[0]} would have to be fetched. "
+            "Leave out --cluster, or run `webclf crawl` first."
+        )
+
+    def predict_from(inputs: Sequence[str], skip: int) -> Iterator[list[Prediction]]:
+        if job.cluster:
+            rows = islice(_predict_on_cluster(job, model), skip, None)
+            return map(list, batches(rows, prediction.BATCH))
+        entries = read_inputs(inputs, job.delay, allow_private=job.allow_private, skip=skip)
+        groups = (
+            timed_batches(entries, _BATCH_SECONDS)
+            if fetched
+            else batches(entries, prediction.BATCH)
+        )
+        return (prediction.predict_batch(model, g, job.threshold, job.n_jobs) for g in groups)
+
+    if job.output is None or is_stream(job.output):
+        return _write_predictions(job, predict_from(job.inputs, 0))
+    with (
+        _pipes_saved(job.inputs, job.output) as inputs,
+        open_checkpoint(job.output, lambda: _digest(replace(job, inputs=inputs))) as checkpoint,
+    ):
+        if checkpoint.n_rows:
+            note(f"Going on from {counted(checkpoint.n_rows, 'finished row')}.")
+        try:
+            with progress("Predicting") as advance:
+                advance(checkpoint.n_rows)
+                for batch in predict_from(inputs, checkpoint.n_rows):
+                    checkpoint.add(batch)
+                    advance(len(batch))
+        except KeyboardInterrupt:
+            note(f"Kept {counted(checkpoint.n_rows, 'row')}. Run the same command to go on.")
+            raise
+        saved = ([Prediction(*row) for row in batch] for batch in checkpoint.batches())
+        return _write_predictions(job, saved)
+
+
+def _predict_on_cluster(job: PredictJob, model: PageModel) -> Iterator[Prediction]:
+    from webclf.cluster.connection import connect
+    from webclf.cluster.prediction import predict_on_cluster
+
+    assert job.cluster is not None
+    with connect(job.cluster) as client:
+        yield from predict_on_cluster(model, job.inputs, client, job.threshold)
+
+
+def _predict_tables(job: PredictJob, model: TableModel) -> None:
+    from webclf.sources.tables import read_table
+    from webclf.training.evaluation import check_fits
+
+    if job.by == "site" or job.cluster:
+        option = "--cluster" if job.cluster else "--by site"
+        raise InputError(f"{option} is for pages, and the model was trained on a table.")
+    regress = model.target.task == "regress"
+
+    def rows(path: str) -> list[Sequence[Any]]:
+        check_fits(model, path, job.target)
+        table = read_table(path, job.target, regress=regress, columns=model.columns)
+        decisions = model.decide(table.X, job.n_jobs)
+        found = (
+            decisions.values.tolist()
+            if regress
+            else prediction.answers(model, decisions, job.threshold)
+        )
+        return [(path, number, *answer) for number, answer in enumerate(found, 1)]
+
+    header = ("input", "row", *(("prediction",) if regress else Answer._fields))
+    _write(job, header, map(rows, job.inputs))
+
+
+def _write_predictions(job: PredictJob, found: Iterable[list[Prediction]]) -> Counter[str]:
+    statuses: Counter[str] = Counter()
+
+    def tallied() -> Iterator[list[Prediction]]:
+        # A bar is shown only when it would not be drawn among the rows.
+        wanted = job.output or job.by == "site"
+        with progress("Predicting") if wanted else nullcontext(lambda _: None) as advance:
+            for batch in found:
+                statuses.update(row.status for row in batch)
+                advance(len(batch))
+                yield batch
+
+    if job.by == "site":
+        sites = list(prediction.by_site(chain.from_iterable(tallied()), job.threshold))
+        _write(job, SitePrediction._fields, iter([sites]))
+    else:
+        _write(job, Prediction._fields[:-1], ([row[:-1] for row in batch] for batch in tallied()))
+    return statuses
+
+
+def _write(job: PredictJob, header: Sequence[str], found: Batches) -> None:
+    """Write CSV or JSON Lines. Whoever reads from a pipe gets each batch as it ends."""
+    first = next(found, [])  # Bad input fails here, before a header is printed.
+    named_json = job.output and job.output.suffix.lower() in _JSON_SUFFIXES
+    with open_text_output(job.output) as stream:
+
+        def rows() -> Iterator[Sequence[Any]]:
+            for batch in chain([first], found):
+                yield from batch
+                stream.flush()
+
+        if job.format == "jsonl" or (not job.format and named_json):
+            for row in rows():
+                stream.write(json.dumps(dict(zip(header, row, strict=True))) + "\n")
+        else:
+            write_sheet(stream, header, rows())
+
+
+@contextmanager
+def _pipes_saved(inputs: Sequence[str], output: Path) -> Iterator[list[str]]:
+    """Yield the inputs with each piped list read into a file, which can be checked and compared."""
+    with tempfile.TemporaryDirectory(prefix="webclf-") as folder:
+        saved = list(inputs)
+        for place, name in enumerate(inputs):
+            if name == "-" or (is_stream(name) and kind_of(name) == "urls"):
+                saved[place] = os.path.join(folder, f"{place}.csv")
+                addresses = read_addresses(_STDIN if name == "-" else name)
+                with open(saved[place], "w", encoding="utf-8", newline="") as file:
+                    # With its number, a row that has no address is not taken for a blank line.
+                    write_sheet(file, ("number", "url"), enumerate(addresses))
+                check_outputs([output], sources=[saved[place]])
+        yield saved
+
+
+def _digest(job: PredictJob) -> str:
+    """Return a digest of all that decides the rows: the model, the options and the inputs."""
+    options = asdict(replace(job, model_path=Path(), inputs=(), output=None, n_jobs=None))
+    digest = hashlib.sha256(ascii((__version__, options, _hash_file(job.model_path))).encode())
+    for name in job.inputs:
+        for fact in _describe_input(name):
+            digest.update(ascii(fact).encode())
+    return digest.hexdigest()
+
+
+def _describe_input(name: str) -> Iterator[object]:
+    """Yield facts that change when the input does. Only a list is read whole for them."""
+    if not os.path.exists(name):
+        yield name
+        return
+    if not (os.path.isfile(name) or os.path.isdir(name)):
+        yield secrets.token_hex()  # Pages from a pipe cannot be known to be the same.
+        return
+    files: Iterable[str] = listed_files(name)
+    if kind_of(name) == "urls":
+        yield _hash_file(name)
+    else:
+        files = chain([name, f"{os.path.realpath(name)}-wal"], files)
+    for path in filter(os.path.isfile, files):
+        if (found := os.stat(path)).st_size:  # Any reader of a store may leave an empty log.
+            yield path, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def _hash_file(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

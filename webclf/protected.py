@@ -1,0 +1,83 @@
+"""Telling, by its contents, a file that holds a user's work from one that webclf can make again."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from webclf.errors import InputError
+from webclf.sheets import WORKBOOKS, FilePath, open_sheet, suffix_of
+
+_PREDICTION_COLUMNS = frozenset({
+    "input", "url", "site", "row", "label", "prediction", "confidence", "agreement", "runner_up",
+    "status", "reason", "pages",
+})  # fmt: skip
+_PREFILLED_COLUMNS = ("id", "url", "current", "suggested", "why", "title", "excerpt")
+
+# A database, the two forms of its write-ahead log, and the log's index.
+_SQLITE_STARTS = (
+    b"SQLite format 3\0", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83",
+    (3007000).to_bytes(4, sys.byteorder),
+)  # fmt: skip
+_SQLITE_SUFFIX = re.compile(r"-(wal|shm|journal|lock)$")
+_WORKBOOK_STARTS = (b"PK", b"\xd0\xcf\x11\xe0")
+# JSON, HTML or SVG, a model, an image, a WARC file, and gzip.
+_NOT_SHEETS = (b"{", b"[", b"<!", b"<?", b"PK", b"\x89PNG", b"WARC/", b"\x1f\x8b")
+_ADDRESS = re.compile(r"https?://|([\w-]+\.)+[a-z]{2,}(:\d+)?(/|$)", re.IGNORECASE)
+_OWN_START = re.compile(
+    rb'(input,(url|row)|site),(label|prediction)\b.*(runner_up|prediction)|\{"(input|site)": '
+    rb'|<!doctype html>.*<meta name="generator" content="webclf">',
+    re.DOTALL,
+)
+
+
+def _start(path: FilePath) -> bytes:
+    """Return a regular file's first bytes. Anything else has none."""
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        return file.read(1024)
+
+
+def is_part_of_store(path: FilePath) -> bool:
+    """Tell whether `path` is a SQLite file, or a name that one keeps for its log or lock."""
+    owner = _SQLITE_SUFFIX.sub("", os.path.realpath(path))
+    return any(_start(name).startswith(_SQLITE_STARTS) for name in (path, owner))
+
+
+def is_own_output(path: FilePath) -> bool:
+    """Tell whether a file holds webclf's predictions, or a report or explanation of its."""
+    return bool(_OWN_START.match(_start(path)))
+
+
+def holds_labels_or_seeds(path: FilePath, own_header: Sequence[str] = ()) -> bool:
+    """Tell whether a file is a filled-in sheet, a manifest or a list of addresses.
+
+    Predictions, a blank label sheet and a sheet whose header is `own_header` are not.
+    """
+    start = _start(path)
+    if suffix_of(path) in WORKBOOKS and start.startswith(_WORKBOOK_STARTS):
+        return True
+    if not start or start.startswith(_NOT_SHEETS):
+        return False
+    try:
+        return _sheet_is_users(path, own_header)
+    except InputError:  # A sheet that was saved in another encoding, or mistyped, is still work.
+        return bool(re.search(rb"(?i)\b(url|label)\b|https?://", start))
+
+
+def _sheet_is_users(path: FilePath, own_header: Sequence[str]) -> bool:
+    with open_sheet(path) as sheet:
+        first = next((cells for _, _, cells in sheet.splits()), [])
+        predicted = {"runner_up", "prediction"} & {*first} and _PREDICTION_COLUMNS.issuperset(first)
+        if predicted or first == list(own_header):
+            return False
+        layout = sheet.find_header(["url", "label"])
+        if layout is None:
+            return any(_ADDRESS.match(cells[0]) for _, _, cells in sheet.splits())
+        line, separator, header = layout
+        if "excerpt" not in header:
+            return True
+        typed = [place for place, name in enumerate(header) if name not in _PREFILLED_COLUMNS]
+        rows = sheet.rows(line, separator, len(header))
+        return any(cells[place] for _, cells in rows for place in typed)

@@ -1,0 +1,78 @@
+"""Checking, before any work starts, that no output is one of the files that a job reads."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from webclf.errors import InputError
+from webclf.files import check_writable
+from webclf.protected import is_own_output
+from webclf.sheets import FilePath, read_sheet
+from webclf.sources.kinds import BODY_COLUMNS, kind_of
+from webclf.sources.loose import Listed, list_folder
+from webclf.sources.pages import read_listed
+from webclf.sources.seeds import read_addresses
+from webclf.sources.skips import Skip
+
+
+def check_outputs(
+    outputs: Iterable[FilePath],
+    inputs: Iterable[FilePath] = (),
+    sources: Iterable[FilePath] = (),
+    header: Sequence[str] = (),
+) -> None:
+    """Refuse outputs that `check_writable` refuses, or that the job also reads.
+
+    `inputs` are plain files. `sources` may lead to more, which are listed only if an output exists.
+    """
+    outputs, sources = list(outputs), list(sources)
+    existing = {_identity(output): output for output in outputs if os.path.isfile(output)}
+
+    def refuse(path: FilePath, through: str = "") -> None:
+        if output := existing.get(_identity(path)):
+            raise InputError(
+                f"{output} is also an input{through}, and would be lost. Name another output."
+            )
+
+    for path in (*inputs, *sources):
+        refuse(path)
+    for output in outputs:
+        check_writable(output, header)
+    for source in sources if existing else ():
+        for path in listed_files(source):
+            if _identity(path) in existing and (not os.path.isdir(source) or _holds_pages(path)):
+                refuse(path, f", through {source}")
+
+
+def listed_files(source: FilePath) -> Iterator[str]:
+    """Yield the paths that a folder, a manifest or a list may lead to. Some may not exist."""
+    if not (os.path.isfile(source) or os.path.isdir(source)):
+        return
+    folder = os.fspath(Path(source).parent)
+    match kind_of(source):
+        case "folder":
+            yield from (file.path for file in list_folder(source))
+        case "manifest":
+            rows = takewhile(lambda row: "path" in row.cells, read_sheet(source, BODY_COLUMNS))
+            for name in (row.cells["path"] for row in rows):
+                for spelling in dict.fromkeys((name, name.replace("\\", "/"))):
+                    yield os.path.normpath(os.path.join(folder, spelling))
+        case "urls":
+            for line in read_addresses(source):
+                if "://" not in line:
+                    yield from (os.path.join(folder, line), line)
+
+
+def _identity(path: FilePath) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_dev, found.st_ino
+
+
+def _holds_pages(path: str) -> bool:
+    """Tell a folder's pages from its other files, among which may be the job's earlier output."""
+    items = read_listed([Listed(path, None)])
+    return not is_own_output(path) and any(not isinstance(item, Skip) for item in items)
