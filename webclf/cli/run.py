@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from webclf.cli.output import note, plain
+from webclf.cli import options
+from webclf.cli.output import note
 from webclf.cli.sweep import Folder, MaxTime, print_sweep
 from webclf.sweeps import defaults
+from webclf.wording import plain
 
 if TYPE_CHECKING:
     from webclf.jobs.run import Run
@@ -29,6 +31,7 @@ def command(
         int | None, Option(min=0, metavar="N", help="The most links from a seed. Default: 10.")
     ] = None,
     max_time: MaxTime = defaults.MAX_TIME,
+    allow_private: options.AllowPrivate = False,
 ) -> None:
     """Crawl a list of sites, compare the solvers and save the best model.
 
@@ -44,8 +47,9 @@ def command(
     from webclf.sweeps.plan import Plan
 
     plan = Plan(max_time=max_time)
+    limits = {"delay": delay, "max_pages": max_pages, "depth": depth}
     print_run(
-        run(listed, output, plan, note, delay=delay, max_pages=max_pages, depth=depth), output
+        run(listed, output, plan, note, [seeds], allow_private=allow_private, **limits), output
     )
 
 

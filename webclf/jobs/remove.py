@@ -1,0 +1,142 @@
+"""Taking seeds, sites and pages out of a store."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from webclf.crawler.scope import Scopes
+from webclf.errors import InputError
+from webclf.files import exclusive
+from webclf.labelling.lookup import PageIndex, loose_url
+from webclf.page import Page
+from webclf.sheets import FilePath
+from webclf.sites import site_of
+from webclf.sources.seeds import Seed
+from webclf.store import removal
+from webclf.store.connection import transaction
+from webclf.store.database import Entry, Store
+from webclf.store.seeds import StoredSeed, labels_by_url, read_seeds
+from webclf.urls import normalise
+from webclf.wording import listed
+
+
+class Selection(NamedTuple):
+    """What one name stands for in a store."""
+
+    name: str
+    kind: str
+    """Seed, site or page."""
+    seeds: list[StoredSeed]
+    pages: list[Entry]
+
+
+def remove(db: FilePath, names: Sequence[str]) -> list[Selection]:
+    """Delete what each name stands for, and return it. If one matches nothing, nothing goes."""
+    with _editing(db) as store:
+        contents = _Contents(store)
+        found = [contents.select(name) for name in dict.fromkeys(names)]
+        if unknown := [repr(each.name) for each in found if not (each.seeds or each.pages)]:
+            raise InputError(
+                f"{db} has no seed, site or page {listed(unknown)}, so nothing was removed. "
+                "`webclf status` lists its seeds and sites."
+            )
+        gone = {seed for each in found for seed in each.seeds}
+        page_ids = {page.id for each in found for page in each.pages}
+        remaining = Scopes(seed for seed in contents.seeds if seed not in gone)
+        removal.delete_with_pages(store.connection, gone, page_ids, remaining.owner)
+    return found
+
+
+def match_seeds(db: FilePath, rows: Sequence[Seed], earlier: Collection[str] | None) -> list[str]:
+    """Bring a store's seeds in line with a sheet, keeping all pages. Return the seeds dropped.
+
+    Only those among `earlier`, the URLs that the sheet once held, are dropped; None means any.
+    """
+    labels = {normalise(url): label for url, label in labels_by_url(rows).items()}
+    droppable = None if earlier is None else set(map(normalise, earlier))
+    with _editing(db) as store:
+        seeds = {seed: normalise(seed.url) for seed in read_seeds(store.connection)}
+        gone = {
+            seed: url
+            for seed, url in seeds.items()
+            if url not in labels and (droppable is None or url in droppable)
+        }
+        remaining = Scopes(seed for seed in seeds if seed not in gone)
+        removal.delete_without_pages(store.connection, gone, remaining.owner)
+        blank = (seed.id for seed, url in seeds.items() if url in labels and not labels[url])
+        removal.clear_seed_labels(store.connection, blank)
+        removal.restore_seeds(store.connection, labels_by_url(rows))
+    return [seed.url for seed in gone]
+
+
+@contextmanager
+def _editing(db: FilePath) -> Iterator[Store]:
+    """Open a store for one transaction, once no crawl is using the rows that it will delete."""
+    with (
+        Store.open(db) as store,
+        exclusive(Path(f"{store.path.resolve()}-lock"), f"A crawl is using {db}"),
+        transaction(store.connection),
+    ):
+        yield store
+
+
+class _Contents:
+    """A store's seeds and pages, by the names that a user may type."""
+
+    def __init__(self, store: Store) -> None:
+        self.seeds = read_seeds(store.connection)
+        self._index = PageIndex(store)
+        self._seeds_named: defaultdict[str | None, list[StoredSeed]] = defaultdict(list)
+        self._site_seeds: defaultdict[str, list[StoredSeed]] = defaultdict(list)
+        for seed in self.seeds:
+            urls = (seed.url, seed.final_url)
+            for name in {*urls, *map(loose_url, urls)} - {None}:
+                self._seeds_named[name].append(seed)
+            for name in _site_names(seed.url) | _site_names(seed.final_url):
+                self._site_seeds[name].append(seed)
+        self._site_pages: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._seed_pages: defaultdict[int | None, list[Entry]] = defaultdict(list)
+        for page in self._index.entries:
+            self._seed_pages[page.seed_id].append(page)
+            for name in _site_names(page.url) | ({page.group} if page.group else set()):
+                self._site_pages[name].append(page)
+
+    def select(self, name: str) -> Selection:
+        """Take a name with no path for a site, and a URL for a seed if it is one, else a page."""
+        url = loose_url(name)
+        host = url.partition("/")[0] if url and "/" not in name else ""
+        for site in (name, host):
+            if site in self._site_pages or site in self._site_seeds:
+                seeds = self._site_seeds.get(site, [])
+                pages = [*self._site_pages.get(site, []), *self._pages_of(seeds)]
+                return Selection(name, "site", seeds, list(dict.fromkeys(pages)))
+        page = self._index.find(name)
+        seeds = self._seeds_named.get(name) or self._seeds_named.get(url, [])
+        if not seeds and not page:
+            seeds = self._seeds_named.get(f"{url}/", [])
+        if seeds:
+            return Selection(name, "seed", seeds, self._pages_of(seeds))
+        if url and (left := self._left_by_dropped_seed(url)):
+            return Selection(name, "seed", [], left)
+        return Selection(name, "page", [], [page] if page else [])
+
+    def _pages_of(self, seeds: list[StoredSeed]) -> list[Entry]:
+        return [page for seed in seeds for page in self._seed_pages[seed.id]]
+
+    def _left_by_dropped_seed(self, directory: str) -> list[Entry]:
+        """Return the crawled pages that have no seed any more, if they start at this directory."""
+        if not directory.endswith("/"):
+            return []
+        crawled = (page for page in self._seed_pages[None] if page.status and not page.origin)
+        left = {page: page.url.partition("://")[2] for page in crawled}
+        if any(url != directory and directory.startswith(url) for url in left.values()):
+            return []
+        return [page for page, url in left.items() if url.startswith(directory)]
+
+
+def _site_names(url: str) -> set[str]:
+    """Return a URL's site and its host."""
+    host = url.partition("://")[2].partition("/")[0].lower()
+    return {site_of(Page(b"", url)) or "", host} - {""}
