@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from webclf.errors import InputError
-from webclf.sheets import WORKBOOKS, FilePath, open_sheet, suffix_of
+from webclf.sheets import WORKBOOKS, BadRow, FilePath, open_sheet, suffix_of
 
 _PREDICTION_COLUMNS = frozenset({
     "input", "url", "site", "row", "label", "prediction", "confidence", "agreement", "runner_up",
@@ -62,22 +62,22 @@ def holds_labels_or_seeds(path: FilePath, own_header: Sequence[str] = ()) -> boo
         return False
     try:
         return _sheet_is_users(path, own_header)
-    except InputError:  # A sheet that was saved in another encoding, or mistyped, is still work.
-        return bool(re.search(rb"(?i)\b(url|label)\b|https?://", start))
+    except InputError:  # It is not what its name says, as with CSV in a file named .gz.
+        return False
 
 
 def _sheet_is_users(path: FilePath, own_header: Sequence[str]) -> bool:
-    with open_sheet(path) as sheet:
-        first = next((cells for _, _, cells in sheet.splits()), [])
+    with open_sheet(path, errors="replace") as sheet:
+        first = sheet.splits[0].cells if sheet.splits else []
         predicted = {"runner_up", "prediction"} & {*first} and _PREDICTION_COLUMNS.issuperset(first)
         if predicted or first == list(own_header):
             return False
         layout = sheet.find_header(["url", "label"])
         if layout is None:
-            return any(_ADDRESS.match(cells[0]) for _, _, cells in sheet.splits())
-        line, separator, header = layout
+            return any(_ADDRESS.match(split.cells[0]) for split in sheet.splits)
+        _, line, separator, header = layout
         if "excerpt" not in header:
             return True
         typed = [place for place, name in enumerate(header) if name not in _PREFILLED_COLUMNS]
         rows = sheet.rows(line, separator, len(header))
-        return any(cells[place] for _, cells in rows for place in typed)
+        return any(isinstance(row, BadRow) or row[1][place] for row in rows for place in typed)

@@ -11,7 +11,7 @@ from webclf.errors import InputError
 from webclf.features.html.fields import read_fields
 from webclf.files import as_text, open_output
 from webclf.page import Page
-from webclf.progress import progress
+from webclf.progress import track
 from webclf.sheets import FilePath, suffix_of, write_sheet
 from webclf.sources.outputs import check_outputs
 from webclf.sources.pages import read_store
@@ -53,14 +53,12 @@ def export_store(db: FilePath, output: FilePath, format: Format | None = None) -
 
     def records() -> Iterator[Record]:
         nonlocal n_written
-        with progress("Exporting", total) as advance:
-            for item in read_store(db, labelled=labelled):
-                advance()
-                if isinstance(item, Skip):
-                    skipped(item)
-                else:
-                    n_written += 1
-                    yield item
+        for item in track(read_store(db, labelled=labelled), "Exporting", total):
+            if isinstance(item, Skip):
+                skipped(item)
+            else:
+                n_written += 1
+                yield item
         if not n_written:
             nothing = f"{db} holds no {'labelled ' * labelled}pages."
             raise InputError(" ".join([nothing, *skipped.lines()]))

@@ -1,18 +1,14 @@
 """Checking a store's labels: against a model, and against a sheet filled in blind."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from webclf.errors import InputError
-from webclf.features.counts import count_terms
 from webclf.labelling.sheets import Suspect
 from webclf.model.fitted import PageModel
 from webclf.model.scores import Scores
 from webclf.model.targets import OneLabel
-from webclf.page import Page
 from webclf.store.database import Store
 from webclf.training.evaluation import evaluate_pages
 from webclf.training.loading import load_pages
@@ -68,21 +64,17 @@ def score_audit(
 
 def _score_model(store: Store, truth: dict[int, str], model: PageModel) -> tuple[Scores, list[str]]:
     """Score a model on the sheet's pages, but for those it was trained on and their copies."""
-    ids = [page_id for page_id in truth if store.page(page_id)]
-
-    def pages(chosen: Iterable[int]) -> Iterator[Page]:
-        found = filter(None, map(store.page, chosen))
-        return (replace(page, label=truth[page.id or 0]) for page in found)
-
-    counts = count_terms(pages(ids), model.weighting.options)
-    trained_on = np.isin(counts.fingerprints, model.seen) & counts.usable
-    if ids and trained_on.all():
+    corpus = model.read(filter(None, map(store.page, truth)))
+    trained_on = np.isin(corpus.fingerprints, model.seen) & corpus.usable
+    if len(corpus) and trained_on.all():
         raise InputError(
-            f"The model was trained on all {counted(len(ids), 'page')} of this sheet, or on copies "
-            "of them, so none can test it. Audit pages that it has not seen, or go by the score "
-            "on held-out sites that `webclf train` prints."
+            f"The model was trained on all {counted(len(corpus), 'page')} of this sheet, or on "
+            "copies of them, so none can test it. Audit pages that it has not seen, or go by the "
+            "score on held-out sites that `webclf train` prints."
         )
-    evaluation = evaluate_pages(model, pages(compress(ids, ~trained_on)), by_site=False)
+    unseen = {page.id: truth[page.id] for page in corpus.pages[~trained_on]}
+    pages = (replace(page, label=unseen[page.id]) for page in filter(None, map(store.page, unseen)))
+    evaluation = evaluate_pages(model, pages, by_site=False)
     notes = list(evaluation.notes)
     if n_left := int(trained_on.sum()):
         notes.append(

@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
-from pathlib import Path
 
 from webclf.errors import InputError
 from webclf.files import check_writable
 from webclf.protected import is_own_output
-from webclf.sheets import FilePath, read_sheet
-from webclf.sources.kinds import BODY_COLUMNS, kind_of
-from webclf.sources.loose import Listed, list_folder
+from webclf.sheets import FilePath
+from webclf.sources.kinds import kind_of
+from webclf.sources.loose import Listed, list_folder, list_manifest
 from webclf.sources.pages import read_listed
 from webclf.sources.seeds import read_addresses
 from webclf.sources.skips import Skip
@@ -49,19 +47,15 @@ def listed_files(source: FilePath) -> Iterator[str]:
     """Yield the paths that a folder, a manifest or a list may lead to. Some may not exist."""
     if not (os.path.isfile(source) or os.path.isdir(source)):
         return
-    folder = os.fspath(Path(source).parent)
     match kind_of(source):
         case "folder":
             yield from (file.path for file in list_folder(source))
         case "manifest":
-            rows = takewhile(lambda row: "path" in row.cells, read_sheet(source, BODY_COLUMNS))
-            for name in (row.cells["path"] for row in rows):
-                for spelling in dict.fromkeys((name, name.replace("\\", "/"))):
-                    yield os.path.normpath(os.path.join(folder, spelling))
+            yield from (row.path for row in list_manifest(source) if isinstance(row, Listed))
         case "urls":
             for line in read_addresses(source):
                 if "://" not in line:
-                    yield from (os.path.join(folder, line), line)
+                    yield from (os.path.join(os.path.dirname(source), line), line)
 
 
 def _identity(path: FilePath) -> tuple[int, int] | None:
