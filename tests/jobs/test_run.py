@@ -10,8 +10,8 @@ from webclf.jobs.demo_site import serve
 def site(make_pages):
     """Two directories of one host, a label for each."""
     served = {}
-    for label in ("fruit", "tools"):
-        bodies = [page.body for page in make_pages(n=150) if page.label == label]
+    for label in ("food", "sport"):
+        bodies = [page.body for page in make_pages(sites=5, each=10, topics=[label])]
         served |= {f"/{label}/{i}": body for i, body in enumerate(bodies)}
         served[f"/{label}/"] = "".join(f"<a href={i}>next</a> " for i in range(50)).encode()
     with serve(served) as port:
@@ -37,19 +37,19 @@ def run(webclf, tmp_path):
 
 
 def test_run_goes_on_past_a_failed_seed_and_lists_it(run, site, dead, tmp_path, make_pages):
-    done = run(f"url,label\n{site}/fruit/,fruit\n{site}/tools/,tools\n{dead}/,tools\n")
+    done = run(f"url,label\n{site}/food/,food\n{site}/sport/,sport\n{dead}/,sport\n")
     assert dead in done.stderr
     assert "102 pages" in done.stdout
     for name in ("pages.db", "results.csv", "time-vs-c.png", "report.html"):
         assert (tmp_path / "out" / name).stat().st_size
-    fresh = [page for page in make_pages(n=300)[150:] if page.label != "birds"]
+    fresh = make_pages(seed=1, topics=["food", "sport"])
     model = load(tmp_path / "out" / "model.webclf")
     predicted = model.predict([Page(page.body) for page in fresh])
     assert sum(predicted == [page.label for page in fresh]) >= 0.75 * len(fresh)
 
 
 def test_pages_are_kept_when_only_one_label_could_be_fetched(run, site, dead, tmp_path):
-    done = run(f"url,label\n{site}/fruit/,fruit\n{dead}/,tools\n", code=1)
+    done = run(f"url,label\n{site}/food/,food\n{dead}/,sport\n", code=1)
     assert dead in done.stderr
     assert "at least two labels" in done.stderr.splitlines()[-1]
     assert len(list(read_pages(tmp_path / "out" / "pages.db"))) == 51
@@ -72,7 +72,7 @@ def test_a_hopeless_run_gets_one_line(run, dead, seeds, cause):
 def test_a_file_that_is_not_a_store_is_left_alone(run, site, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "pages.db").write_text("my notes")
-    done = run(f"url,label\n{site}/fruit/,fruit\n{site}/tools/,tools\n", code=1)
+    done = run(f"url,label\n{site}/food/,food\n{site}/sport/,sport\n", code=1)
     [line] = done.stderr.splitlines()
     assert "pages.db" in line
     assert (tmp_path / "out" / "pages.db").read_text() == "my notes"
