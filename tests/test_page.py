@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from webclf.errors import InputError
+from webclf.features.html.decoding import as_page, as_pages
 from webclf.features.html.fields import read_fields
 from webclf.page import Page
 
@@ -42,3 +43,29 @@ def test_what_cannot_be_a_field_is_refused_at_once():
         Page(None)
     with pytest.raises(InputError, match="url must be one value"):
         Page(b"", ["http://a.org/"])
+
+
+@pytest.mark.parametrize(
+    "url", ["https://a.org/x?y=1", b" HTTP://a.org\n", "www.a.fr", "a.co.jp/news", "example.com"]
+)
+def test_a_bare_url_is_no_page(url):
+    for given in (url, ["<p>a", url]):
+        with pytest.raises(InputError, match="is a URL, not a page"):
+            list(as_pages(given))
+    assert read_fields(Page(url)).text
+
+
+@pytest.mark.parametrize("text", ["https://a.org/ is down", "<p>https://a.org/", "node.js", ""])
+def test_text_that_holds_a_url_is_a_page(text):
+    assert as_page(text).body == text.encode()
+
+
+def test_a_scrapy_response_is_a_page():
+    from scrapy.http import HtmlResponse
+
+    content_type = "text/html; charset=koi8-r"
+    response = HtmlResponse("http://a.org/", body=b"\xc4", headers={"content-type": content_type})
+    assert as_page(response) == Page(b"\xc4", "http://a.org/", content_type=content_type)
+    assert as_page(response.replace(headers={})).content_type == ""
+    with pytest.raises(InputError, match="one page"):
+        as_pages(response)

@@ -1,13 +1,33 @@
 """From what callers hand over to a page, and from its bytes to characters."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from typing import Any, Protocol, runtime_checkable
 
 from frostwork.encoding import autodetect_encoding
 from w3lib.encoding import html_to_unicode
 
 from webclf.errors import InputError
 from webclf.page import Content, Page
+
+_LONGEST_URL = 2**13
+_BARE_URL = re.compile(
+    r"(https?://|www\.)[^\s<>]+|([\w-]++\.)++([a-z]{2,}/[^\s<>]*|com|org|net|edu|gov|io|uk|de)",
+    re.IGNORECASE,
+)
+
+
+@runtime_checkable
+class Response(Protocol):
+    """What is read of a Scrapy response."""
+
+    url: str
+    body: bytes
+    headers: Any
+
+
+AnyPage = Page | Content | Response
 
 
 class Syntax(IntEnum):
@@ -16,20 +36,31 @@ class Syntax(IntEnum):
     TEXT = 2
 
 
-def as_page(page: Page | Content) -> Page:
-    """Return a page record for a record, or for HTML as a string or bytes."""
+def as_page(page: AnyPage) -> Page:
+    """Return a page record for a record, for HTML as a string or bytes, or for a response."""
     if isinstance(page, Page):
         return page
     if isinstance(page, Content):
-        return Page(page)
+        record = Page(page)
+        text = record.body.decode(errors="replace").strip() if len(page) <= _LONGEST_URL else ""
+        if _BARE_URL.fullmatch(text):
+            raise InputError(
+                f"{text[:200]!r} is a URL, not a page, and nothing is fetched here. Pass the "
+                "page's HTML, or webclf.Page(html, url=url), or use the command `webclf predict`."
+            )
+        return record
+    if isinstance(page, Response):
+        return Page(page.body, page.url, content_type=page.headers.get("Content-Type"))
     raise InputError(
-        f"A page must be HTML (str or bytes) or a webclf.Page, not {type(page).__name__}."
+        "A page must be HTML (str or bytes), a webclf.Page or a Scrapy response, "
+        f"not {type(page).__name__}."
     )
 
 
-def as_pages(pages: Iterable[Page | Content]) -> Iterator[Page]:
+def as_pages(pages: Iterable[AnyPage]) -> Iterator[Page]:
     """Return a page record for each of some pages, refusing what only looks like a list of them."""
-    if isinstance(pages, Page | Content):
+    if isinstance(pages, Page | Content | Response):
+        as_page(pages)  # A URL has its own message.
         raise InputError("Expected a list of pages, but got one page. Put it in a list.")
     if getattr(pages, "ndim", 1) != 1:  # A data frame would yield the names of its columns.
         raise InputError("Expected a list of pages, but got a table. Pass one column of it.")
