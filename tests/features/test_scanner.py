@@ -57,6 +57,12 @@ def test_menus_and_notices_stay_navigation(menu):
     assert main_text(f"<nav>{menu}</nav><p>Text") == "Text"
 
 
+def test_beside_a_long_text_only_long_prose_leaves_navigation():
+    text = "A late goal settled the derby. " * 100
+    assert "harvest" not in main_text(f"{text}<footer>{SENTENCE * 6}")
+    assert "harvest" in main_text(f"{text}<footer>{SENTENCE * 20}")
+
+
 def test_an_unshown_tag_marks_nothing():
     assert main_text("<template><nav></template><svg><a/></svg>Text") == "Text"
 
@@ -69,33 +75,12 @@ def test_attributes_keep_what_only_looks_like_a_reference():
 
 @pytest.mark.boundscheck
 def test_any_soup_gives_valid_text_whatever_its_neighbours_in_the_batch():
-    names = "a nav p h1 svg math desc script style title template textarea xmp select meta div"
+    names = "a nav p h1 svg math desc script style title template textarea xmp select noscript meta"
+    marks = "< > /> / = ' \" <!-- --> <![CDATA[ ]]> ] & &# &#x1F600 &nGt; &reg é 京 \u0301 \0"
     pieces = [form.format(name) for name in names.split() for form in ("<{}", "<{}>", "</{}>")]
-    pieces += [
-        "<",
-        ">",
-        "/>",
-        "/",
-        "=",
-        "'",
-        '"',
-        "<!--",
-        "-->",
-        "<![CDATA[",
-        "]]>",
-        "]",
-        "&",
-        "&#",
-        "&#x1F600",
-        "&nGt;",
-        "&reg",
-        "é",
-        "京",
-        "́",
-        "\x00",
-    ]
-    pieces += [" ", " href", " class=menu", " type=ld+json", '"@type"', "<plaintext>", SENTENCE * 3]
+    pieces += [*marks.split(), " ", " href", " class=menu", " type=ld+json", '"@type"', "<div"]
     pieces += ["<script type=application/json>", '{"text":"', " data-page='{", "\\u003c", "\\"]
+    pieces += ["<plaintext>", SENTENCE * 3, f'<script type=json>["<b>{SENTENCE * 3}']
     types = ["", "", "application/xhtml+xml", "text/plain"]
     rng = random.Random(0)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from webclf.features.counts import count_terms
+from webclf.features.corpus import read_corpus
 from webclf.features.options import FeatureOptions
 from webclf.features.text.terms import term_key
 from webclf.features.text.vocabulary import Vocabulary
@@ -69,7 +69,7 @@ def test_every_letter_is_one_term_in_every_case():
 
 
 def terms_of(page, **options):
-    vocabulary = count_terms([page], FeatureOptions(**options)).vocabulary
+    vocabulary = read_corpus([page], FeatureOptions(**options)).vocabulary
     return {vocabulary.spell(term): key for term, key in enumerate(vocabulary.keys.tolist())}
 
 

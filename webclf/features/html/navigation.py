@@ -11,6 +11,9 @@ from webclf.jit import step
 # Lengths are in characters. A menu's items are shorter than a phrase, and a notice than a passage.
 _PHRASE = 25
 _PASSAGE = 250
+# Beside a page's own text, a passage must be half as long as that, up to this: footers hold
+# paragraphs of small print.
+_LONG_PASSAGE = 1000
 # A zone bit for the bytes of a phrase, from `mark_phrase` until `restore_prose`.
 _IN_PHRASE = 32
 
@@ -24,6 +27,8 @@ def _length(byte: int) -> int:
 @step
 def mark_phrase(out: Bytes, start: int, end: int, zone: int) -> None:
     """Mark out[start:end], the text between two tags of navigation, if it may be part of prose."""
+    if end - start < _PHRASE:
+        return
     length = 0
     for at in range(start, end):
         length += _length(out[0, unsigned(at)])
@@ -33,12 +38,13 @@ def mark_phrase(out: Bytes, start: int, end: int, zone: int) -> None:
 
 
 @step
-def restore_prose(out: Bytes, at: int, end: int) -> None:
-    """Take each passage in out[at:end] out of navigation.
+def restore_prose(out: Bytes, at: int, end: int, text_size: int) -> None:
+    """Take each passage in out[at:end] out of navigation, on a page with `text_size` other text.
 
-    A passage is a run of lines whose phrases add up to _PASSAGE, with the heading above it.
+    A passage is a run of lines whose phrases add up to enough, with the heading above it.
     A line that is mostly links, or that is not navigation, ends the run.
     """
+    enough = min(max(_PASSAGE, text_size // 2), _LONG_PASSAGE)
     start, length = at, signed(0)
     while at < end:
         line, phrases, links, outside, heading = at, 0, 0, False, False
@@ -58,7 +64,7 @@ def restore_prose(out: Bytes, at: int, end: int) -> None:
             start, length = at, 0
         elif phrases:
             length += phrases
-            if length >= _PASSAGE:
+            if length >= enough:
                 for position in range(start, at):
                     out[1, unsigned(position)] &= ~zones.NAVIGATION
                 start = at

@@ -5,6 +5,7 @@ This pass follows HTML's tokenizing rules and builds no tree, so its time is lin
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from webclf.features.html import markup, navigation, shapes, zones
 from webclf.features.html.addresses import describe_url
 from webclf.features.html.decoding import Syntax, decode, syntax_of
 from webclf.features.html.entities import IN_ATTRIBUTE, IN_RAW_TEXT, IN_TEXT, copy_text
+from webclf.features.html.json_prose import read_prose
 from webclf.features.html.markup import ELEMENTS, find_end_tag, read_attribute, read_name
+from webclf.features.html.page_data import SEPARATOR, find_data
 from webclf.jit import loop, step
 from webclf.page import Page
 
@@ -37,6 +40,9 @@ _MARKS_NAVIGATION, _HOLDS_JSON_LD, _IS_SHADOW_ROOT, _SELF_CLOSING = 1, 2, 4, 8
 # The most that a byte of a page can become. A title is written twice, and `&nGt;` is six bytes.
 _GROWTH = 3
 
+# A page with fewer bytes of text than this may be a shell, which scripts fill from its data.
+_SHELL_BYTES = 200
+
 
 class Scanned(NamedTuple):
     """The UTF-8 that was kept of some pages, each byte's zone, and where each page ends."""
@@ -47,18 +53,30 @@ class Scanned(NamedTuple):
 
 
 def scan(pages: Sequence[Page]) -> Scanned:
-    """Read the pages' text, URLs and markup into zones."""
-    parts: list[bytes] = []
-    for page in pages:
-        parts += *describe_url(page.url), decode(page).encode()
-    bounds = np.cumsum([0, *map(len, parts)])
-    source = np.frombuffer(b"".join(parts), np.uint8)
+    """Read the pages' text, URLs and markup into zones. A shell gets the prose in its data."""
+    parts = [[*describe_url(page.url), decode(page).encode(), b""] for page in pages]
     syntaxes = np.array([syntax_of(page) for page in pages], np.int64)
+    scanned, shells = _scan_parts(parts, syntaxes)
+    for shell in np.flatnonzero(shells):
+        if prose := read_prose(find_data(parts[shell][2])):
+            start = scanned.ends[shell - 1] if shell else 0
+            own = slice(start, scanned.ends[shell])
+            shown = set(scanned.text[own][scanned.zones[own] < zones.TITLE].tobytes().split(b"\n"))
+            pieces = (piece.encode() for piece in prose)
+            parts[shell][3] = b"".join(b"%s%c" % (p, SEPARATOR) for p in pieces if p not in shown)
+    return _scan_parts(parts, syntaxes)[0] if any(data for *_, data in parts) else scanned
+
+
+def _scan_parts(pages: list[list[bytes]], syntaxes: Integers) -> tuple[Scanned, Bytes]:
+    """Run `_scan_pages`, and return its result and which pages are shells."""
+    sizes = [len(part) for parts in pages for part in parts]
+    source = np.frombuffer(b"".join(chain.from_iterable(pages)), np.uint8)
     out = np.empty((2, _GROWTH * len(source) + (shapes.MAX_SIZES_BYTES + 2) * len(pages)), np.uint8)
-    aside = np.empty((2, _GROWTH * max(map(len, parts))), np.uint8)
+    aside = np.empty((2, _GROWTH * max(sizes)), np.uint8)
     ends, totals = np.empty(len(pages), np.int64), np.empty(zones.IGNORED + 1, np.int64)
-    _scan_pages(source, bounds, syntaxes, out, ends, aside, totals)
-    return Scanned(out[0, : ends[-1]], out[1, : ends[-1]], ends)
+    shells = np.zeros(len(pages), np.uint8)
+    _scan_pages(source, np.cumsum([0, *sizes]), syntaxes, out, ends, shells, aside, totals)
+    return Scanned(out[0, : ends[-1]], out[1, : ends[-1]], ends), shells
 
 
 @step
@@ -97,9 +115,9 @@ def _copy_json_types(source: Bytes, at: int, end: int, out: Bytes, size: int) ->
 
 @step
 def _read_attributes(
-    source: Bytes, at: int, end: int, name: int, host: Bytes, out: Bytes, size: int
+    source: Bytes, at: int, end: int, name: int, wanted: bool, host: Bytes, out: Bytes, size: int
 ) -> tuple[int, int, int]:
-    """Copy what a start tag's attributes say about the page.
+    """Copy what a start tag's attributes say about the page, if that is `wanted`.
 
     Return the position of the tag's >, the new size of `out`, and the tag's flags.
     """
@@ -112,6 +130,10 @@ def _read_attributes(
         if attribute == 0:
             break
         value_end = stop
+        if attribute == _SHADOW_ROOT:
+            flags |= _IS_SHADOW_ROOT
+        if not wanted:
+            continue
         if attribute in (_CLASS, _ID, _ROLE):
             zone = zones.CLASSES
             if may_navigate and markup.names_navigation(source, start, stop):
@@ -126,8 +148,6 @@ def _read_attributes(
         elif attribute == _TYPE and name == _SCRIPT:
             if read_name(source, max(start, stop - 7), stop)[0] == _JSON_LD:
                 flags |= _HOLDS_JSON_LD
-        elif attribute == _SHADOW_ROOT:
-            flags |= _IS_SHADOW_ROOT
         elif name == _META and attribute == _CONTENT:
             content_start, content_end = start, stop
         elif name == _META and attribute in (_NAME, _PROPERTY):
@@ -149,13 +169,19 @@ def _read_attributes(
 @step
 def _scan_html(
     source: Bytes, at: int, end: int, xml: bool, host: Bytes, out: Bytes, size: int, aside: Bytes
-) -> tuple[int, int]:
-    """Append visible text to `out` and write all else to `aside`. Return the size of each."""
-    kept = zone = templates = namespaces = signed(0)
+) -> tuple[int, int, int]:
+    """Append visible text to `out` and write all else to `aside`.
+
+    Return the size of each, and the size of the text outside navigation. There, text in `noscript`
+    counts a third, since it may be only a notice.
+    """
+    kept = text_size = zone = templates = namespaces = signed(0)
     # Navigation lasts until as many elements of its name have closed as have opened.
     navigation_name = navigation_depth = signed(0)
     titled, titles_close, in_select = False, True, False
     text_start, context = at, IN_TEXT
+    # A browser that runs scripts skips to </noscript>, so nothing left open inside may outlast it.
+    noscript_end = at
     while True:
         if context == IN_TEXT:
             at = find(source, signed(ord("<")), at, end)
@@ -165,14 +191,17 @@ def _scan_html(
                 continue
         if not templates:
             before, size = size, copy_text(source, text_start, at, out, size, zone, context)
-            if zone & zones.NAVIGATION and not in_select:
+            if not zone & zones.NAVIGATION:
+                text_size += (size - before) // 3 if zone & zones.NOSCRIPT else size - before
+            elif not in_select:
                 navigation.mark_phrase(out, before, size, zone)
         if at >= end:
-            return size, kept
+            return size, kept, text_size
         context = IN_TEXT
         if source[at] == ord("]"):  # The end of CDATA.
             at = text_start = at + 3
             continue
+        limit = noscript_end if at < noscript_end else end
         foreign = namespaces & 1 != 0
         closing = source[at + 1] == ord("/")
         name_start = at + 1 + closing
@@ -181,7 +210,7 @@ def _scan_html(
                 text_start, context = at + len(markup.CDATA_START), IN_RAW_TEXT
                 at = markup.find_cdata_end(source, text_start, end)
             else:
-                at = text_start = markup.skip_comment(source, at, end)
+                at = text_start = markup.skip_comment(source, at, limit)
             continue
 
         name, at = read_name(source, name_start, end)
@@ -190,10 +219,12 @@ def _scan_html(
             zone &= ~zones.NAVIGATION
         in_navigation = zone & zones.NAVIGATION
         before = kept
-        kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS), IN_RAW_TEXT)
-        kept = _separate(aside, kept, signed(ord(" ")))
-        at, kept, flags = _read_attributes(source, at, end, name, host, aside, kept)
-        if closing or (in_navigation and not flags & _HOLDS_JSON_LD):
+        wanted = not closing and (not in_navigation or name == _SCRIPT)
+        if wanted:
+            kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS), IN_RAW_TEXT)
+            kept = _separate(aside, kept, signed(ord(" ")))
+        at, kept, flags = _read_attributes(source, at, end, name, wanted, host, aside, kept)
+        if in_navigation and not flags & _HOLDS_JSON_LD:
             kept = before
         at = text_start = min(at + 1, end)
 
@@ -219,8 +250,13 @@ def _scan_html(
             if name == _SELECT or kind & markup.CONTAINER:
                 in_select = name == _SELECT and not closing
 
+        limit = max(limit, at)
         if closing:
             templates -= name == _TEMPLATE and templates > 0
+        elif name == _NOSCRIPT:
+            noscript_end = (
+                noscript_end if at < noscript_end else find_end_tag(source, name, at, end)
+            )
         elif name == _TITLE:
             close = find_end_tag(source, name, at, end) if titles_close else end
             if close == end:
@@ -236,7 +272,7 @@ def _scan_html(
         elif name == _TEMPLATE:
             templates += templates > 0 or not flags & _IS_SHADOW_ROOT  # A shadow root is shown.
         elif kind & (markup.UNSEEN | markup.VERBATIM):
-            at = end if name == _PLAINTEXT else find_end_tag(source, name, at, end)
+            at = limit if name == _PLAINTEXT else find_end_tag(source, name, at, limit)
             if flags & _HOLDS_JSON_LD:
                 kept = _copy_json_types(source, text_start, at, aside, kept)
             if kind & markup.UNSEEN:
@@ -252,16 +288,21 @@ def _scan_pages(
     syntaxes: Integers,
     out: Bytes,
     ends: Integers,
+    shells: Bytes,
     aside: Bytes,
     totals: Integers,
 ) -> None:
-    """Scan each page into `out`. Its parts of `source` are its host, URL description and body."""
+    """Scan each page into `out`. Its parts of `source` are its host, URL description and body.
+
+    A fourth part holds pieces of HTML from its data, each ended by SEPARATOR. `shells` gets
+    whether each page has next to no text.
+    """
     size = signed(0)
     for page in range(len(ends)):
-        host = source[bounds[3 * page] : bounds[3 * page + 1]]
-        start, end = bounds[3 * page + 2], bounds[3 * page + 3]
+        host = source[bounds[4 * page] : bounds[4 * page + 1]]
+        start, end = bounds[4 * page + 2], bounds[4 * page + 3]
         zone = zones.IGNORED
-        for at in range(bounds[3 * page + 1], start):
+        for at in range(bounds[4 * page + 1], start):
             byte = source[at]
             if byte < 32:
                 zone, byte = byte, ord("\n")
@@ -276,8 +317,14 @@ def _scan_pages(
                 out[0, size], out[1, size] = source[at], 0
                 size += 1
         else:
-            size, kept = _scan_html(source, start, end, xml, host, out, size, aside)
-            navigation.restore_prose(out, first, size)
+            at, data_end = end, bounds[4 * page + 4]
+            while at < data_end:  # Only the text of these is kept: the page overwrites `aside`.
+                stop = find(source, signed(SEPARATOR), at, data_end)
+                size = _scan_html(source, at, stop, xml, host, out, size, aside)[0]
+                size, at = _separate(out, size, signed(ord("\n"))), stop + 1
+            size, kept, text_size = _scan_html(source, start, end, xml, host, out, size, aside)
+            shells[page] = text_size < _SHELL_BYTES
+            navigation.restore_prose(out, first, size, text_size)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
         copy(aside[0], signed(0), kept, out[0], size)
