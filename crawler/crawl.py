@@ -1,26 +1,35 @@
 """Crawling from seeds into a store, and going on where an earlier run stopped."""
 
 import os
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from webclf.crawler.options import Options
+from webclf.crawler.crawl_frontier import CrawlFrontier
+from webclf.crawler.errors import JUDGED_AFRESH
+from webclf.crawler.guard import Guard
+from webclf.crawler.options import CrawlOptions
+from webclf.crawler.pace import Pace
+from webclf.crawler.repair import repair
+from webclf.crawler.runner import SpiderThread, load_middlewares
 from webclf.crawler.scope import CLASH, Scopes
-from webclf.crawler.spider import run_spider
-from webclf.crawler.walk import Walk
 from webclf.errors import InputError
+from webclf.files import exclusive
 from webclf.labels import Labels
 from webclf.progress import progress
 from webclf.store.connection import transaction
 from webclf.store.database import Store
-from webclf.store.frontier import Frontier, State
-from webclf.store.seeds import labels_by_url, read_options, read_seeds, save_crawl
+from webclf.store.frontier import FrontierTable
+from webclf.store.seeds import (
+    StoredSeed,
+    TypedSeed,
+    read_options,
+    read_seeds,
+    save_crawl,
+    seeds_by_key,
+)
+from webclf.store.states import State
 from webclf.store.status import Cause, SeedStatus, read_causes, read_seed_statuses
 
 _SEEDS_LISTED = 20
@@ -69,24 +78,41 @@ def crawl(
     *,
     refresh: bool = False,
     retry: bool = False,
+    allow_private: bool = False,
+    middlewares: Sequence[type | str] = (),
     **options: Any,
 ) -> CrawlResult:
     """Crawl from (URL, label) pairs into the store `db`. Without seeds, resume all of its crawls.
 
-    `options` are the fields of `Options`. One that is missing or None keeps the value with which
-    these seeds were last crawled. `refresh` fetches stored pages again, if they have changed,
-    and `retry` tries every failed or skipped URL again.
+    `options` are the fields of `CrawlOptions`. One that is missing or None keeps its value from
+    these seeds' last crawl. `refresh` fetches stored pages again, if they have changed,
+    and `retry` tries every failed or skipped URL again. `allow_private` opens private addresses,
+    and `middlewares` are Scrapy downloader middlewares, as classes or import paths. These two are
+    never remembered, since a store may come from someone else.
     """
     given = {name: value for name, value in options.items() if value is not None}
-    Options(**given)  # Bad options and seeds are refused before any file is made.
-    labels_by_url(seeds)
+    CrawlOptions(**given)  # Bad options and seeds are refused before any file is made.
+    seeds_by_key(seeds)
+    classes = load_middlewares(middlewares)
     if not seeds and not Path(db).exists():
         raise InputError(f"There is no crawl to resume in {db}. Name a URL or a file of seeds.")
 
-    with Store.open(db, create=bool(seeds)) as store, _one_crawl_at_a_time(store.path):
+    with (
+        Store.open(db, create=bool(seeds)) as store,
+        # Two crawls at once would each allow a host its full rate.
+        exclusive(Path(f"{store.path.resolve()}-lock"), f"Another crawl is using {store.path}"),
+    ):
         n_before = store.count_pages()
-        groups = [list(seeds)] if seeds else _stored_crawls(store)
-        crawl_ids = [_crawl_group(store, group, given, refresh, retry) for group in groups]
+        table = FrontierTable(store)
+        groups = [_typed_crawl(store, seeds)] if seeds else _stored_crawls(store)
+        crawl_ids: list[int] = []
+        for group in groups:
+            own, scopes, chosen = _open_crawl(table, group, given, refresh, retry)
+            if not crawl_ids:  # Any sooner, a damaged page would pass for an unfinished refresh.
+                repair(store)
+            guard = Guard((seed.url for seed in own), allow_private)
+            _run(table, own, scopes, chosen, guard, classes, refresh)
+            crawl_ids.append(own[0].crawl_id)
         result = CrawlResult(
             new_pages=store.count_pages() - n_before,
             seeds=read_seed_statuses(store, crawl_ids),
@@ -107,63 +133,62 @@ def crawl(
     return result
 
 
-@contextmanager
-def _one_crawl_at_a_time(path: Path) -> Iterator[None]:
-    """A second crawl waits, since two would each allow a host its full rate."""
-    lock = FileLock(f"{path.resolve()}-lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        warnings.warn(f"Another crawl is using {path}. Waiting for it to end.", stacklevel=4)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def _typed_crawl(store: Store, typed: Sequence[tuple[str, str | None]]) -> dict[str, TypedSeed]:
+    spellings = Labels(store.labels())
+    return seeds_by_key(((url, spellings.tidy(label)) for url, label in typed), store.connection)
 
 
-def _stored_crawls(store: Store) -> list[list[tuple[str, str | None]]]:
-    groups: dict[int, list[tuple[str, str | None]]] = {}
+def _stored_crawls(store: Store) -> list[dict[str, TypedSeed]]:
+    groups: dict[int, dict[str, TypedSeed]] = {}
     for seed in read_seeds(store.connection):
-        groups.setdefault(seed.crawl_id, []).append((seed.url, seed.label))
+        groups.setdefault(seed.crawl_id, {})[seed.url] = TypedSeed(seed.url, seed.label)
     if not groups:
         raise InputError(f"{store.path} has no seeds. Name a URL or a file of seeds.")
     return list(groups.values())
 
 
-def _crawl_group(
-    store: Store,
-    typed: list[tuple[str, str | None]],
+def _open_crawl(
+    table: FrontierTable,
+    group: dict[str, TypedSeed],
     given: dict[str, Any],
     refresh: bool,
     retry: bool,
-) -> int:
-    """Crawl seeds that share options and a page budget, and return the crawl's id."""
-    frontier = Frontier(store.connection)
-    with transaction(store.connection) as connection:
-        known = read_seeds(connection)
-        spellings = Labels(store.labels())
-        labels = labels_by_url((url, spellings.tidy(label)) for url, label in typed)
-        last_crawl = max((seed.crawl_id for seed in known if seed.url in labels), default=0)
+) -> tuple[list[StoredSeed], Scopes, CrawlOptions]:
+    """Save and queue seeds that share options and a page budget. Return what their crawl needs."""
+    with transaction(table.connection) as connection:
+        last_crawl = max((s.crawl_id for s in read_seeds(connection) if s.url in group), default=0)
         chosen = read_options(connection).get(last_crawl, {}) | given
-        options = Options(**chosen)
-        crawl_id = save_crawl(connection, labels, chosen | {"allow_private": False})
+        options = CrawlOptions(**chosen)
+        crawl_id = save_crawl(connection, group, chosen)
         known = read_seeds(connection)
         seeds = [seed for seed in known if seed.crawl_id == crawl_id]
         if refresh:
-            frontier.mark_stale(crawl_id, options.depth)
-        frontier.reopen(crawl_id, seeds, retry)
+            table.mark_stale(crawl_id, options.depth)
+        table.reopen(crawl_id, seeds, retry, JUDGED_AFRESH)
         scopes = Scopes(known)  # If two seeds clash, nothing above is kept.
-    frontier.reassign(scopes.owner)
+    table.reassign(scopes.owner)
+    return seeds, scopes, options
 
+
+def _run(
+    table: FrontierTable,
+    seeds: list[StoredSeed],
+    scopes: Scopes,
+    options: CrawlOptions,
+    guard: Guard,
+    middlewares: list[type],
+    refresh: bool,
+) -> None:
     with progress("Crawling", options.max_pages) as advance:
         if not refresh:
-            stored = frontier.pages_by_seed()
+            stored = table.pages_by_seed()
             advance(sum(stored.get(seed.id, 0) for seed in seeds))
-        walk = Walk(frontier, scopes, seeds, options, advance)
+        pace = Pace(options.delay, table.pauses())
+        frontier = CrawlFrontier(table, scopes, seeds, options, pace, advance)
+        spider = SpiderThread(frontier, pace, guard, options.user_agent, middlewares)
         try:
-            run_spider(walk.run, list(labels), options, frontier.pauses())
+            spider.ended.result()
         finally:
-            if walk.seeds_moved:
-                frontier.reassign(scopes.owner)
-    return crawl_id
+            spider.stop()
+            if frontier.seeds_moved:
+                table.reassign(scopes.owner)

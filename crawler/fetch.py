@@ -1,85 +1,176 @@
-"""Fetching a plain list of URLs under the crawler's rules, without a store."""
+"""Fetching a list of URLs with the crawler, while the caller takes the results in order."""
 
-import asyncio
+import sqlite3
+import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Self
 
-from webclf.crawler.links import read_page
-from webclf.crawler.manners import Manners, Redirect
-from webclf.crawler.options import DEFAULT_DELAY, Options
-from webclf.crawler.pace import MAX_CONNECTIONS_PER_HOST
-from webclf.crawler.problem import Problem
-from webclf.crawler.scope import check_redirect, seed_may_move
-from webclf.crawler.spider import run_spider
+from isal import isal_zlib
+
+from webclf.crawler.frontier import Frontier, check_redirect, seed_may_move
+from webclf.crawler.guard import Guard
+from webclf.crawler.items import Visit, VisitItem
+from webclf.crawler.options import CrawlOptions
+from webclf.crawler.pace import Pace
+from webclf.crawler.runner import SpiderThread
+from webclf.errors import InputError
 from webclf.page import Page
-from webclf.progress import progress
-from webclf.urls import host_of, normalise
+from webclf.urls import absolute, host_of, key_of
+
+MAX_SPOOLED_BYTES = 2**30
+"""Past this, only the URL that the caller waits for is fetched."""
 
 
-class Fetched(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """A URL that has been submitted. Its page, once fetched, waits in a temporary file."""
+
     url: str
-    """As it was given."""
-    final_url: str
-    page: Page | None
-    failure: str | None
+    n_holders: int = 1
+    failure: str | None = None
+    spool_id: int | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.failure is not None or self.spool_id is not None
 
 
-def fetch_pages(
-    urls: Sequence[str], *, delay: float = DEFAULT_DELAY, allow_private: bool = False
-) -> list[Fetched]:
-    """Return one result for each URL, in order. Each counts as a seed, and is fetched once."""
-    options = Options(delay=delay, allow_private=allow_private)
-    normalised = [normalise(url) for url in urls]
-    distinct = [url for url in dict.fromkeys(normalised) if url]
-    results: dict[str, Fetched] = {}
-    if distinct:
-        with progress("Fetching", len(distinct)) as advance:
-            results = run_spider(
-                lambda manners: _fetch_all(manners, distinct, advance), distinct, options, {}
-            )
-    return [
-        results[key]._replace(url=url) if key else Fetched(url, url, None, "invalid address")
-        for url, key in zip(urls, normalised, strict=True)
-    ]
+class ListFrontier(Frontier):
+    """A frontier that one thread adds URLs to and takes pages from, while the spider's fetches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changed = threading.Condition()
+        """Guards all that is here."""
+        self._tickets: dict[str, Ticket] = {}
+        self._queues: defaultdict[str, deque[Ticket]] = defaultdict(deque)
+        self._visited: dict[Visit, Ticket] = {}
+        self._wanted: Ticket | None = None
+        self._held_back: dict[str, None] = {}
+        self._spooled_bytes = 0
+        # SQLite keeps a nameless database in a small cache, and the rest in an unlinked file.
+        self._spool = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._spool.execute("PRAGMA journal_mode = OFF")
+        self._spool.execute("CREATE TABLE pages (url, content_type, body)")
+
+    def submit(self, url: str) -> Ticket:
+        """Queue an absolute URL, unless another spelling of it still has a ticket."""
+        with self.changed:
+            if ticket := self._tickets.get(key := key_of(url)):
+                ticket.n_holders += 1
+            else:
+                ticket = self._tickets[key] = Ticket(url)
+                self._queues[host_of(url)].append(ticket)
+                self._wake(host_of(url))
+            return ticket
+
+    def want(self, ticket: Ticket) -> None:
+        """Note what the caller waits for, and let the hosts that a full spool stopped go on."""
+        self._wanted = ticket
+        self._wake(host_of(ticket.url))
+        while self._held_back and self._spooled_bytes < MAX_SPOOLED_BYTES:
+            self._wake(self._held_back.popitem()[0])
+
+    def collect(self, ticket: Ticket) -> Page | str:
+        """Return a finished ticket's page or failure, and forget it after its last holder."""
+        ticket.n_holders -= 1
+        if not ticket.n_holders:
+            del self._tickets[key_of(ticket.url)]
+        if ticket.failure is not None:
+            return ticket.failure
+        where = "FROM pages WHERE rowid = ?", (ticket.spool_id,)
+        url, content_type, body = self._spool.execute(f"SELECT * {where[0]}", where[1]).fetchone()
+        if not ticket.n_holders:
+            self._spool.execute(f"DELETE {where[0]}", where[1])
+            self._spooled_bytes -= len(body)
+        return Page(isal_zlib.decompress(body), url, content_type=content_type)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def next_visit(self) -> Visit | None:
+        with self.changed:
+            return super().next_visit()
+
+    def _take(self, host: str) -> Visit | None:
+        if not (queue := self._queues.get(host)):
+            self._queues.pop(host, None)
+            return None
+        if self._spooled_bytes >= MAX_SPOOLED_BYTES and queue[0] is not self._wanted:
+            self._held_back[host] = None
+            return None
+        visit = Visit([queue[0].url])
+        self._visited[visit] = queue.popleft()
+        return visit
+
+    def is_finished(self) -> bool:
+        return False  # More may be submitted, until the spider is stopped.
+
+    def follows_at_once(self, visit: Visit, target: str) -> bool:
+        allowed = seed_may_move(visit.trail[0], target)
+        check_redirect(target, allowed, len(visit.trail) - 1, visit.trail.count(target))
+        return True
+
+    def record(self, item: VisitItem) -> None:
+        with self.changed:
+            super().record(item)
+            ticket = self._visited.pop(item.visit)
+            if item.record:
+                ticket.spool_id = self._keep(item.record.page)
+            else:
+                ticket.failure = str(item.error)
+            self.changed.notify()
+
+    def _keep(self, page: Page) -> int | None:
+        body = isal_zlib.compress(page.body, 1)
+        self._spooled_bytes += len(body)
+        try:
+            row = key_of(page.url), page.content_type, body
+            return self._spool.execute("INSERT INTO pages VALUES (?, ?, ?)", row).lastrowid
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"Cannot keep fetched pages in a temporary file: {error}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from None
 
 
-async def _fetch_all(
-    manners: Manners, urls: list[str], advance: Callable[[], None]
-) -> dict[str, Fetched]:
-    results = {}
-    queues: defaultdict[str, deque[str]] = defaultdict(deque)
-    for url in urls:
-        queues[host_of(url)].append(url)
+class Fetcher:
+    """One run of the crawler over URLs that are submitted as it goes. Use it in a `with` block."""
 
-    async def drain(queue: deque[str]) -> None:
-        while queue:
-            url = queue.popleft()
-            results[url] = await _follow(manners, url)
-            advance()
+    def __init__(self, delay: float, allow_private: bool) -> None:
+        options = CrawlOptions(delay=delay)
+        self._frontier = ListFrontier()
+        pace, guard = Pace(delay, pauses={}), Guard((), allow_private)
+        self._spider = SpiderThread(self._frontier, pace, guard, options.user_agent)
+        self._spider.ended.add_done_callback(self._notify)
 
-    await asyncio.gather(
-        *(
-            drain(queue)
-            for queue in queues.values()
-            for _ in range(min(len(queue), MAX_CONNECTIONS_PER_HOST))
-        )
-    )
-    return results
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self._spider.stop()
+        self._frontier.close()
 
-async def _follow(manners: Manners, url: str) -> Fetched:
-    trail = [url]
-    try:
-        while True:
-            try:
-                page = (await manners.get(trail[-1])).page
-                target = read_page(page).redirect
-                if target is None:
-                    return Fetched(url, trail[-1], page, None)
-            except Redirect as redirect:
-                target = redirect.target
-            check_redirect(target, seed_may_move(url, target), len(trail) - 1, target in trail)
-            trail.append(target)
-    except Problem as problem:
-        return Fetched(url, trail[-1], None, str(problem))
+    def submit(self, url: str) -> Ticket | None:
+        """Start to fetch a URL. Return None if it is not one that can be fetched."""
+        if not (request_url := absolute(url)):
+            return None
+        ticket = self._frontier.submit(request_url)
+        self._spider.wake()
+        return ticket
+
+    def result(self, ticket: Ticket) -> Page | str:
+        """Wait for a ticket's page, or the reason why there is none. Ask in submission order."""
+        with self._frontier.changed:
+            self._frontier.want(ticket)
+            self._spider.wake()
+            self._frontier.changed.wait_for(lambda: ticket.is_done or self._spider.ended.done())
+            if not ticket.is_done:
+                self._spider.ended.result()
+            return self._frontier.collect(ticket)
+
+    def _notify(self, _: Future[None]) -> None:
+        with self._frontier.changed:
+            self._frontier.changed.notify()

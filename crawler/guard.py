@@ -1,28 +1,48 @@
-"""Keeps requests away from private addresses, unless a seed names them."""
+"""Keeps requests away from private addresses, unless the user has asked for them."""
 
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from aiohttp import ThreadedResolver
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from webclf.crawler.problem import Problem
+from webclf.crawler.errors import PRIVATE_ADDRESS, FetchError
+from webclf.store.states import State
 
-_CARRY_IPV4 = [ip_network(prefix) for prefix in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+_CARRY_IPV4 = [
+    ip_network(prefix) for prefix in ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96")
+]
+_LOCAL_IPV6 = [ip_network(prefix) for prefix in ("fec0::/10", "64:ff9b:1::/48")]
+
+
+def _destination(address: str) -> IPv4Address | IPv6Address:
+    """Return an address, or the IPv4 address that it carries."""
+    ip = ip_address(address)
+    if isinstance(ip, IPv4Address) or ip.is_loopback:
+        return ip
+    if any(ip in network for network in _CARRY_IPV4):
+        return IPv4Address(int(ip) & 0xFFFFFFFF)
+    return ip.sixtofour or ip
 
 
 def is_public(address: str) -> bool:
-    ip = ip_address(address)
-    if isinstance(ip, IPv6Address):
-        if any(ip in network for network in _CARRY_IPV4):
-            ip = IPv4Address(int(ip) & 0xFFFFFFFF)
-        elif ip.is_site_local:
-            return False
-        else:
-            ip = ip.sixtofour or ip
-    return ip.is_global and not ip.is_multicast
+    ip = _destination(address)
+    return ip.is_global and not (ip.is_multicast or any(ip in local for local in _LOCAL_IPV6))
+
+
+def is_plainly_local(host: str) -> bool:
+    """Tell whether whoever wrote `host` must have meant their own machine or network.
+
+    A link-local address does not count: cloud machines keep their credentials at one.
+    """
+    try:
+        ip = _destination(host)
+    except ValueError:
+        return host.removesuffix(".") == "localhost"
+    return not (is_public(host) or ip.is_link_local or ip.is_multicast)
 
 
 class Guard(AbstractResolver):
@@ -30,36 +50,41 @@ class Guard(AbstractResolver):
 
     def __init__(self, seeds: Iterable[str], allow_private: bool) -> None:
         self._allow_private = allow_private
-        self._resolver = ThreadedResolver()
-        self._open = {(url.raw_host, url.port) for url in map(URL, seeds)}
+        urls = (URL(seed, encoded=True) for seed in seeds)
+        self._open = {(u.raw_host, u.port) for u in urls if is_plainly_local(u.raw_host or "")}
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
     ) -> list[ResolveResult]:
-        answers = await self._resolver.resolve(host, port, family)
+        answers = await ThreadedResolver().resolve(host, port, family)
+        if self._is_open(host, port):
+            return answers
         if public := [answer for answer in answers if is_public(answer["host"])]:
-            # A seed that has been public stays so, whatever its name server says later.
-            self._open.discard((host, port))
             return public
-        self._refuse_unless_open(host, port)
-        return answers
+        raise _refusal(host, port)
 
     async def check(self, url: URL, proxied: bool) -> None:
         """Check the requests that never reach `resolve`: to an address, or through a proxy."""
         host, port = url.raw_host or "", url.port or 0
+        if self._is_open(host, port):
+            return
         try:
-            if not is_public(host):
-                self._refuse_unless_open(host, port)
+            public = is_public(host)
         except ValueError:
-            if proxied:
-                try:
+            public = not f".{host}".removesuffix(".").endswith(".localhost")
+            if public and proxied:
+                with suppress(OSError):  # Behind a proxy, outside names often resolve only there.
                     await self.resolve(host, port)
-                except OSError:
-                    return  # Behind a proxy, outside names often resolve only there.
+        if not public:
+            raise _refusal(host, port)
 
-    def _refuse_unless_open(self, host: str, port: int) -> None:
-        if not self._allow_private and (host, port) not in self._open:
-            raise Problem("failed", "private address", f"{host}, port {port}")
+    def _is_open(self, host: str, port: int) -> bool:
+        return self._allow_private or (host, port) in self._open
 
     async def close(self) -> None:
-        await self._resolver.close()
+        """Do nothing: a resolver in threads holds nothing open."""
+
+
+def _refusal(host: str, port: int) -> FetchError:
+    detail = f"{host}, port {port} (--allow-private allows it)"
+    return FetchError(State.FAILED, PRIVATE_ADDRESS, detail)

@@ -1,77 +1,115 @@
-"""Reading links, and the wishes of a site's owner, from pages and sitemaps."""
+"""Reading links, refreshes and the wishes of a site's owner from a page, as a browser does."""
 
 import re
-import zlib
-from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import frostwork
-from lxml import etree
-from w3lib.html import get_meta_refresh
+from w3lib.encoding import html_encoding
 
+from webclf.crawler.errors import FetchError
 from webclf.crawler.options import PRODUCT
-from webclf.crawler.problem import Problem
+from webclf.crawler.responses import HeaderPairs, escape_bytes, header_values
 from webclf.features.html.decoding import decode
 from webclf.page import Page
-from webclf.urls import MAX_URL_LENGTH, absolute, normalise, origin_of
+from webclf.store.records import Record
+from webclf.store.states import State
+from webclf.urls import absolute, key_of
 
-MAX_SITEMAP_BYTES = 50 * 2**20
 _INSTANT_REFRESH_SECONDS = 1
 
 _FIELDS = (
     frostwork.Page()
     .field_all(
-        "links", 'a:not([rel~="nofollow" i])::attr(href), area::attr(href), frame::attr(src)'
+        "links",
+        'a:not([rel~="nofollow" i])::attr(href), area:not([rel~="nofollow" i])::attr(href), '
+        "frame::attr(src)",
     )
     .field("base", "base::attr(href)")
     .field_all(
         "robots", f'meta[name="robots" i]::attr(content), meta[name="{PRODUCT}" i]::attr(content)'
     )
-    .field("refresh", 'meta[http-equiv="refresh" i]::attr(content)')
+    .field_all("refresh", 'meta[http-equiv="refresh" i]::attr(content)')
 )
 # The scanner searches all open elements for each stray end tag, which is quadratic on a page
 # nested thousands deep. So a page with very many tags loses those that cannot matter to links.
 _MANY_TAGS = 10_000
 _OTHER_TAG = re.compile(
-    r"<(?!!|/?(a|area|frame|base|meta|script|style|textarea|title)[\s/>])", re.IGNORECASE
+    r"<(?!!|/?(a|area|frame|base|meta|script|style|textarea|title|iframe|noframes|xmp)[\s/>])",
+    re.IGNORECASE,
 )
-# Most links look like this, and are already in their normal form.
-_PLAIN_PATH = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*", re.ASCII)
-_FROM_ROOT = re.compile(r"/[^/\\\s]|(https?:)?//\w")
-_FROM_DIRECTORY = re.compile(r"[\w.][^:]*$")
+_INERT = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|textarea|title|noscript|template)[\s/>].*?(?:</\1[^>]*>?|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+# The HTML standard's "shared declarative refresh steps".
+_REFRESH = re.compile(
+    r"""\s*(?=[\d.])0*(?P<seconds>\d*+)[\d.]*+(?:\Z|(?=[;,\s])\s*[;,]?\s*(?:url\s*=\s*)?
+    (?:"(?P<double>[^"]*)|'(?P<single>[^']*)|(?P<bare>.*)))""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE | re.ASCII,
+)
+_NEEDS_ONLY_DIRECTORY = re.compile(r"[\w./][^:]*")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _FOR_ONE_ROBOT = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:")
 
 
 class Reading(NamedTuple):
     links: list[str]
-    may_store: bool
+    noindex: bool
     redirect: str | None
-    """The target of a meta refresh that comes at once."""
+    """The target of a refresh that comes at once."""
 
 
-def read_page(page: Page, robots_headers: Iterable[str] = ()) -> Reading:
+def read_page(page: Page, headers: HeaderPairs = (), with_links: bool = True) -> Reading:
     try:
         text = decode(page)
-        if text.count("<") > _MANY_TAGS:
-            text = _OTHER_TAG.sub(" ", text)
-        found = _FIELDS.extract(text.encode(errors="replace"), encoding="utf-8").to_dict()
-        seconds, target = get_meta_refresh(text, page.url) if found["refresh"] else (None, None)
+        found = _extract(text)
+        if found["refresh"] or found["base"]:  # A browser that runs scripts ignores some of these.
+            active = _extract(_INERT.sub(" ", text))
+            found |= {"refresh": active["refresh"], "base": active["base"]}
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
-        raise Problem("failed", "unreadable page", str(error)) from None
+        raise FetchError(State.FAILED, "unreadable page", str(error)) from None
 
-    references = found["links"]
-    target = target and normalise(target)
-    if seconds is not None and target and target != page.url:
-        if seconds <= _INSTANT_REFRESH_SECONDS:
-            return Reading([], may_store=False, redirect=target)
-        references.append(target)
-    wishes = _directives([*found["robots"], *robots_headers])
     base = (found["base"] and absolute(found["base"], page.url)) or page.url
-    links = [] if wishes & {"nofollow", "none"} else _resolve_all(references, base)
-    return Reading(links, may_store=not wishes & {"noindex", "none"}, redirect=None)
+    refreshes = [(escape_bytes(value), page.url) for value in header_values(headers, "refresh")]
+    seconds, target = _first_refresh([*refreshes, *((v, base) for v in found["refresh"])], page)
+    if target and seconds <= _INSTANT_REFRESH_SECONDS:
+        return Reading([], noindex=False, redirect=target)
+    wishes = _directives([*found["robots"], *header_values(headers, "x-robots-tag")])
+    links = []
+    if with_links and not wishes & {"nofollow", "none"}:
+        links = _resolve_all([*found["links"], *filter(None, [target])], base, page)
+    return Reading(links, noindex=bool(wishes & {"noindex", "none"}), redirect=None)
+
+
+def stored_links(record: Record) -> list[str]:
+    """Return the links of a page in the store, which may have no URL or be unreadable."""
+    with suppress(FetchError):
+        if url := absolute(record.page.url):
+            return read_page(replace(record.page, url=url), record.headers).links
+    return []
+
+
+def _extract(text: str) -> dict[str, Any]:
+    if len(text) > 3 * _MANY_TAGS and text.count("<") > _MANY_TAGS:
+        text = _OTHER_TAG.sub(" ", text)
+    return _FIELDS.extract(text.encode(errors="replace"), encoding="utf-8").to_dict()
+
+
+def _first_refresh(refreshes: list[tuple[str, str]], page: Page) -> tuple[float, str | None]:
+    """Return the delay of the first valid (content, base URL), and its target if another page."""
+    for content, base in refreshes:
+        if parts := _REFRESH.match(content):
+            reference = parts["double"] or parts["single"] or parts["bare"]
+            target = absolute(_encode_query(reference, page), base) if reference else None
+            leaves = target and key_of(target) != key_of(page.url)
+            return float(parts["seconds"] or 0), target if leaves else None
+    return 0, None
 
 
 def _directives(values: list[str]) -> set[str]:
@@ -87,48 +125,35 @@ def _directives(values: list[str]) -> set[str]:
     return words
 
 
-_resolve = lru_cache(maxsize=2**14)(normalise)
+def _resolve_all(references: list[str], base: str, page: Page) -> list[str]:
+    directory = base[: base.partition("?")[0].rindex("/") + 1]
+    urls = {}
+    for reference in dict.fromkeys([each[: each.find("#") + 1] or each for each in references]):
+        if not reference.isascii():
+            reference = _encode_query(reference, page)
+        if url := _from_directory(reference, directory) or absolute(reference, base):
+            urls[url] = reference
+    return list(urls)
 
 
-def _resolve_all(references: list[str], base: str) -> list[str]:
-    """Resolve each reference from the least of `base` that it needs, so that pages share it."""
-    path = base.partition("?")[0]
-    root = origin_of(base) + "/"
-    directory = _resolve(path[: path.rindex("/") + 1], root) or root
-    urls = []
-    for reference in dict.fromkeys([each.partition("#")[0] for each in references]):
-        url: str | None
-        if _PLAIN_PATH.fullmatch(reference) and len(directory + reference) <= MAX_URL_LENGTH:
-            url = directory + reference
-        elif _FROM_ROOT.match(reference):
-            url = _resolve(reference, root)
-        elif _FROM_DIRECTORY.match(reference):
-            url = _resolve(reference, directory)
-        else:
-            url = _resolve(reference, base)
-        if url:
-            urls.append(url)
-    return urls
+@lru_cache(maxsize=2**14)
+def _from_directory(reference: str, directory: str) -> str | None:
+    """Resolve a reference that means the same on every page of a directory, once for them all."""
+    return absolute(reference, directory) if _NEEDS_ONLY_DIRECTORY.fullmatch(reference) else None
 
 
-def read_sitemap(body: bytes, url: str) -> tuple[list[str], list[str]]:
-    """Return the pages, and the further sitemaps, that an XML or text sitemap lists."""
-    try:
-        if body.startswith(b"\x1f\x8b"):
-            body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_BYTES + 1)
-        if len(body) > MAX_SITEMAP_BYTES:
-            raise Problem("failed", "too large", f"over {MAX_SITEMAP_BYTES >> 20} MiB")
-        if b"<" not in body[:1024]:
-            lines = body.decode("utf-8-sig", "replace").split()
-            return [link for line in lines if (link := normalise(line))], []
-        parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
-        root = etree.fromstring(body.lstrip(), parser)
-    except (zlib.error, etree.XMLSyntaxError) as error:
-        raise Problem("failed", "unreadable sitemap", str(error)) from None
-    if root is None:
-        raise Problem("failed", "unreadable sitemap")
-    pages, sitemaps = (
-        [link for loc in root.iterfind(path) if (link := normalise(loc.text or "", url))]
-        for path in ("{*}url/{*}loc", "{*}sitemap/{*}loc")
-    )
-    return pages, sitemaps
+def _encode_query(reference: str, page: Page) -> str:
+    """Escape a reference's query in the page's encoding. Its path is always UTF-8."""
+    path, mark, query = reference.partition("?")
+    if query.isascii() or (encoding := _encoding_of(page)).startswith("utf"):
+        return reference
+
+    def escape(text: re.Match[str]) -> str:
+        return quote(text[0].encode(encoding, "xmlcharrefreplace"), safe="")
+
+    return path + mark + _NOT_ASCII.sub(escape, query)
+
+
+@lru_cache(maxsize=1)
+def _encoding_of(page: Page) -> str:
+    return html_encoding(page.content_type, page.body + b" ")  # w3lib panics on a cut-off tag.

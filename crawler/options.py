@@ -17,7 +17,9 @@ MAX_WAIT_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Options:
+class CrawlOptions:
+    """The options that a store remembers for each crawl."""
+
     depth: int = DEFAULT_DEPTH
     max_pages: int | None = None
     pages_per_seed: int | None = None
@@ -26,7 +28,6 @@ class Options:
     exclude: Sequence[str] = ()
     sitemaps: bool = False
     contact: str | None = None
-    allow_private: bool = False
 
     def __post_init__(self) -> None:
         for name, least in (("depth", 0), ("max_pages", 1), ("pages_per_seed", 1)):
@@ -57,6 +58,10 @@ class Options:
     def user_agent(self) -> str:
         return f"{PRODUCT}/{__version__}" + (f" (+{self.contact})" if self.contact else "")
 
-    def wants(self, url: str) -> bool:
-        included = not self.include or any(re.search(pattern, url) for pattern in self.include)
-        return included and not any(re.search(pattern, url) for pattern in self.exclude)
+    def wants(self, *spellings: str) -> bool:
+        """Tell whether the patterns let a URL through. A match in any spelling counts."""
+
+        def matches(patterns: Sequence[str]) -> bool:
+            return any(re.search(pattern, url) for pattern in patterns for url in spellings)
+
+        return (not self.include or matches(self.include)) and not matches(self.exclude)

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
+from webclf.crawler.errors import FetchError
 from webclf.crawler.options import MAX_WAIT_SECONDS
-from webclf.crawler.problem import Problem
+from webclf.store.states import State
 
 MAX_CONNECTIONS = 64
 MAX_CONNECTIONS_PER_HOST = 8
@@ -19,10 +21,11 @@ MAX_CONNECTIONS_PER_HOST = 8
 class _Host:
     delay: float
     ready_at: float = 0.0
+    has_answered: bool = False
     was_busy: bool = False
     active: int = 0
     queue: asyncio.Lock = field(default_factory=asyncio.Lock)
-    freed: asyncio.Event = field(default_factory=asyncio.Event)
+    freed: asyncio.Future[None] | None = None
 
 
 class Pace:
@@ -32,9 +35,16 @@ class Pace:
         self._delay = delay
         self._hosts: dict[str, _Host] = {}
         self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
+        self._low_priority = asyncio.Lock()
         self._active = 0
+        self._waiting: set[Any] = set()
+        self._closed = False
         for name, until in pauses.items():
             self._host(name).ready_at = time.monotonic() + until - time.time()
+
+    @property
+    def n_hosts(self) -> int:
+        return len(self._hosts)
 
     def _host(self, name: str) -> _Host:
         if name not in self._hosts:
@@ -53,42 +63,60 @@ class Pace:
         host.ready_at = max(host.ready_at, time.monotonic() + seconds)
         self.new_pauses[name] = time.time() + host.ready_at - time.monotonic()
 
-    @asynccontextmanager
-    async def turn(self, name: str) -> AsyncIterator[None]:
-        """Wait until `name` may be asked. Its delay counts from the end of the block."""
-        host = self._host(name)
-        async with host.queue:
-            while True:
-                await self._until_ready(host)
-                await self._connections.acquire()
-                if self._has_room(host) and host.ready_at <= time.monotonic():
-                    break
-                self._connections.release()
+    async def acquire(self, name: str, backoff: float, low_priority: bool) -> None:
+        """Wait for `backoff` seconds, and then until the host may be asked."""
+        if self._closed:
+            raise asyncio.CancelledError
+        host, task = self._host(name), asyncio.current_task()
+        self._waiting.add(task)
+        try:
+            if backoff:
+                await asyncio.sleep(backoff)
+            async with host.queue:
+                while True:
+                    await self._until_ready(host)
+                    # Only one request of low priority at a time stands in line for a connection.
+                    async with self._low_priority if low_priority else nullcontext():
+                        await self._connections.acquire()
+                    if self._has_room(host) and host.ready_at <= time.monotonic():
+                        break
+                    self._connections.release()
+        finally:
+            self._waiting.remove(task)
         host.active += 1
         self._active += 1
-        try:
-            yield
-        finally:
-            host.active -= 1
-            self._active -= 1
-            host.ready_at = max(host.ready_at, time.monotonic() + host.delay)
-            host.freed.set()
-            self._connections.release()
+
+    def release(self, name: str, answered: bool) -> None:
+        """End a request. The host's delay counts from now."""
+        host = self._hosts[name]
+        host.active -= 1
+        self._active -= 1
+        host.has_answered |= answered
+        host.ready_at = max(host.ready_at, time.monotonic() + host.delay)
+        if host.freed and not host.freed.done():
+            host.freed.set_result(None)
+        self._connections.release()
+
+    def close(self) -> None:
+        """Cancel the requests that are waiting, and any that come later."""
+        self._closed = True
+        for task in self._waiting:
+            task.cancel()
 
     def _has_room(self, host: _Host) -> bool:
         if not host.active:
             return True
         # Half of the connections are kept for hosts that have none, so slow ones cannot take all.
         spare = self._active < MAX_CONNECTIONS // 2 and host.active < MAX_CONNECTIONS_PER_HOST
-        return spare and not host.delay and not host.was_busy
+        return spare and host.has_answered and not host.delay and not host.was_busy
 
     async def _until_ready(self, host: _Host) -> None:
         while not self._has_room(host):
-            host.freed.clear()
-            await host.freed.wait()
+            host.freed = asyncio.get_running_loop().create_future()
+            await host.freed
         wait = host.ready_at - time.monotonic()
         if wait > MAX_WAIT_SECONDS:
-            until = datetime.fromtimestamp(time.time() + wait, UTC)
-            raise Problem("deferred", "asked to wait", f"until {until:%Y-%m-%d %H:%M} UTC")
+            until = datetime.fromtimestamp(time.time() + min(wait, 1e9), UTC)
+            raise FetchError(State.DEFERRED, "asked to wait", f"until {until:%Y-%m-%d %H:%M} UTC")
         if wait > 0:
             await asyncio.sleep(wait)

@@ -1,44 +1,41 @@
 """Which seed a URL belongs to.
 
-A seed's scope is its host, port and directory, taken after its own redirects. Where seeds with
-different labels share a directory, as /news and /sport do, each has only its own path.
+A seed's scope is its host, port and directory, taken after its own redirects, unless those
+only lead deeper into the directory that was typed. Where seeds with different labels share a
+directory, as /news and /sport do, each has only its own path.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
-from webclf.crawler.problem import Problem
+from webclf.crawler.errors import FetchError
 from webclf.errors import InputError
-from webclf.urls import host_of
+from webclf.store.seeds import StoredSeed
+from webclf.store.states import State
 
-if TYPE_CHECKING:
-    from webclf.store.seeds import StoredSeed
-
-Group = dict[int, "StoredSeed"]
+Group = dict[int, StoredSeed]
 """Seeds by id."""
 
-MAX_REDIRECTS = 10
 CLASH = "two labels for one scope"
 
-
-def check_redirect(target: str, allowed: bool, hops: int, loops: bool) -> None:
-    """Raise the reason, if there is one, not to follow a redirect."""
-    if not allowed:
-        raise Problem("skipped", "redirect out of scope", target)
-    if loops:
-        raise Problem("failed", "redirect loop", target)
-    if hops >= MAX_REDIRECTS:
-        raise Problem("failed", "too many redirects", f"more than {MAX_REDIRECTS}")
-
-
-def seed_may_move(url: str, target: str) -> bool:
-    """A seed may move within its host, to or from `www`, and between http and https."""
-    return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")
+_INDEX_PAGE = re.compile(r"/((index|default)\.\w+)?$", re.IGNORECASE)
 
 
 def _path(url: str) -> str:
-    return url.partition("://")[2].partition("?")[0]
+    """Return a key's host and path, without any escapes but those of slashes."""
+    return unquote(url.partition("://")[2].partition("?")[0].replace("%2F", "%252F"), "latin-1")
+
+
+def _scope_path(seed: StoredSeed, final_url: str) -> str:
+    """Return the path that gives a seed its scope, if its redirects end at `final_url`."""
+    final = _path(final_url)
+    if final_url == seed.url or "?" in seed.url:
+        return final
+    typed = _INDEX_PAGE.sub("", _path(seed.url))
+    directory = final.partition("/")[0] + "".join(typed.partition("/")[1:]) + "/"
+    return directory if final.startswith(directory) else final
 
 
 def _directory(path: str) -> str:
@@ -53,7 +50,7 @@ def _enclosing(path: str) -> Iterator[str]:
 
 
 class Scopes:
-    def __init__(self, seeds: Iterable["StoredSeed"]) -> None:
+    def __init__(self, seeds: Iterable[StoredSeed]) -> None:
         self._at_url: defaultdict[str, Group] = defaultdict(dict)
         self._at_path: defaultdict[str, Group] = defaultdict(dict)
         self._in_directory: defaultdict[str, Group] = defaultdict(dict)
@@ -68,55 +65,58 @@ class Scopes:
                 )
             self._add(seed)
 
-    def _groups(self, seed: "StoredSeed") -> list[Group]:
+    def _groups(self, seed: StoredSeed) -> list[Group]:
         groups = [self._at_url[seed.final_url]]
         if seed.has_scope:
-            path = _path(seed.final_url)
+            path = _scope_path(seed, seed.final_url)
             groups += [self._at_path[path], self._in_directory[_directory(path)]]
         return groups
 
-    def _add(self, seed: "StoredSeed") -> None:
+    def _add(self, seed: StoredSeed) -> None:
         for group in self._groups(seed):
             group[seed.id] = seed
         if seed.has_scope:
-            for url in (seed.url, seed.final_url):
-                self._claims[_directory(_path(url))].add(seed.label)
+            for path in (_path(seed.url), _scope_path(seed, seed.final_url)):
+                self._claims[_directory(path)].add(seed.label)
 
-    def _rival(self, seed: "StoredSeed", url: str) -> "StoredSeed | None":
+    def _rival(self, seed: StoredSeed, url: str) -> StoredSeed | None:
         """Return a seed with another label that would have the same scope as `seed` at `url`."""
-        group = self._at_path.get(_path(url)) if seed.has_scope else self._at_url.get(url)
-        if not group or not seed.label:
-            return None
-        labelled = (other for other in group.values() if other.label and other is not seed)
-        other = next(labelled, None)
-        return other if other and other.label != seed.label else None
+        groups = [self._at_url.get(url, {})]
+        if seed.has_scope:
+            groups.append(self._at_path.get(_scope_path(seed, url), {}))
+        for group in groups if seed.label else ():
+            others = (o for o in group.values() if o.has_scope >= seed.has_scope and o is not seed)
+            other = next((other for other in others if other.label), None)
+            if other and other.label != seed.label:
+                return other
+        return None
 
     def _contested(self, directory: str) -> bool:
         return len(self._claims.get(directory, ())) > 1
 
-    def seeds_at(self, url: str) -> list["StoredSeed"]:
+    def seeds_at(self, url: str) -> list[StoredSeed]:
         return list(self._at_url.get(url, {}).values())
 
-    def move(self, seeds: list["StoredSeed"], target: str) -> None:
+    def move(self, seeds: list[StoredSeed], target: str) -> None:
         """Follow a redirect of the page at which these seeds are."""
         for seed in seeds:
             if rival := self._rival(seed, target):
                 detail = f"it redirects to {target}, where {rival.url} ({rival.label}) is"
-                raise Problem("failed", CLASH, detail)
+                raise FetchError(State.FAILED, CLASH, detail)
         for seed in seeds:
             for group in self._groups(seed):
                 del group[seed.id]
             seed.final_url = target
             self._add(seed)
 
-    def holds(self, seed: "StoredSeed", url: str) -> bool:
-        own, path = _path(seed.final_url), _path(url)
+    def holds(self, seed: StoredSeed, url: str) -> bool:
+        own, path = _scope_path(seed, seed.final_url), _path(url)
         directory = _directory(own)
         if own == directory or not self._contested(directory):
             return path.startswith(directory)
         return path == own or path.startswith(own + "/")
 
-    def owner(self, url: str, finder_id: int) -> "StoredSeed | None":
+    def owner(self, url: str, finder_id: int) -> StoredSeed | None:
         """Return the most specific seed that holds `url`. Among equals, the finder keeps it."""
         for group in self._candidates(url):
             if group:

@@ -1,90 +1,122 @@
-"""Running Scrapy as a library: on asyncio, in a thread of its own, as often as is asked."""
+"""The spider: from a response to an item, and to requests for its links."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
 
-from scrapy import Spider
-from scrapy.crawler import Crawler
+from scrapy import Request, Spider
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
 
-from webclf.crawler.download import GuardedDownloader
-from webclf.crawler.manners import Manners
-from webclf.crawler.options import Options
-from webclf.crawler.pace import MAX_CONNECTIONS, Pace
-
-Result = TypeVar("Result")
-
-SETTINGS = {
-    # A Twisted reactor can start only once in a process.
-    "TWISTED_REACTOR_ENABLED": False,
-    # The default extensions open listeners.
-    "EXTENSIONS_BASE": {},
-    "SPIDER_MIDDLEWARES_BASE": {},
-    # This also leaves out the downloader middlewares. Manners does their work, hop by hop.
-    "DOWNLOADER": GuardedDownloader,
-    # The store's frontier does the scheduling, so these are the plainest that Scrapy has.
-    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
-    "DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter",
-    "STATS_CLASS": "scrapy.statscollectors.DummyStatsCollector",
-    "LOG_VERSIONS": [],
-}
+from webclf.crawler import responses
+from webclf.crawler.errors import IGNORED, FetchError
+from webclf.crawler.frontier import Frontier
+from webclf.crawler.guard import Guard
+from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
+from webclf.crawler.links import read_page
+from webclf.crawler.pace import Pace
+from webclf.crawler.sitemaps import read_sitemap
+from webclf.page import Page
+from webclf.store.records import Record
+from webclf.store.states import State
 
 
-class JobSpider(Spider):
-    """Keeps the engine open while a job sends its requests through it."""
+class PageSpider(Spider):
+    """Visits what its frontier holds. Each visit yields its links, and then one item."""
 
     name = "webclf"
-    launch: Callable[[], "asyncio.Future[Any]"]
 
-    async def start(self) -> AsyncIterator[Any]:
-        await asyncio.wait([self.launch()])
-        await self.crawler.engine.close_spider_async(reason="finished")
-        return
-        yield
+    def __init__(self, frontier: Frontier, pace: Pace, guard: Guard) -> None:
+        super().__init__()
+        self.frontier, self.pace, self.guard = frontier, pace, guard
+        self.error: BaseException | None = None
+        """What ended the crawl, for the caller to raise. Scrapy would log it and go on."""
+        self.stopping = asyncio.Event()
 
+    def request_for(self, visit: Visit) -> Request:
+        return Request(
+            visit.trail[-1],
+            callback=self.parse,
+            errback=self.parse_failure,
+            headers=visit.headers,
+            meta={"verbatim_url": True, "visit": visit, "kind": visit.kind},
+        )
 
-def run_spider(
-    job: Callable[[Manners], Awaitable[Result]],
-    seeds: list[str],
-    options: Options,
-    pauses: Mapping[str, float],
-) -> Result:
-    """Run `job` and return its result. Only the hosts of `seeds` may be private.
+    def parse(self, response: Response, **_: Any) -> Iterator[Request | VisitItem]:
+        visit = response.meta["visit"]
+        with self.aborting_on_error():
+            yield from self._follow(visit, response.meta.get("sitemaps", []), SITEMAP)
+            try:
+                yield from self._read(visit, response)
+            except FetchError as error:
+                yield VisitItem(visit, error=error.copy())
 
-    The thread lets this work inside a notebook's event loop, and keeps Ctrl-C from landing
-    in the middle of the job's writes: the job is cancelled, and can save what it has.
-    """
-    settings = {**SETTINGS, "USER_AGENT": options.user_agent, "WEBCLF_SEEDS": seeds}
-    settings["WEBCLF_ALLOW_PRIVATE"] = options.allow_private
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    loop = runner.get_loop()
-    # Names are resolved in these threads, and slow ones must not hold up the rest.
-    loop.set_default_executor(ThreadPoolExecutor(MAX_CONNECTIONS))
-    engine_open = asyncio.Event()
-    crawler = Crawler(JobSpider, settings)
+    def parse_failure(self, failure: Any) -> Iterator[Request | VisitItem]:
+        meta, error = failure.request.meta, failure.value
+        if isinstance(error, IgnoreRequest):
+            error = FetchError(State.SKIPPED, IGNORED, str(error))
+        if isinstance(error, FetchError):
+            yield from self._follow(meta["visit"], meta.get("sitemaps", []), SITEMAP)
+            yield VisitItem(meta["visit"], error=error.copy())
+        else:
+            self.abort(error)
 
-    async def work() -> Result:
-        await engine_open.wait()
-        return await job(Manners(crawler.engine.download_async, Pace(options.delay, pauses)))
+    def _read(self, visit: Visit, response: Response) -> Iterator[Request | VisitItem]:
+        if response.status in responses.REDIRECTS:
+            if (target := responses.location(response)) is None:
+                given = (response.headers.get("Location") or b"no Location header")[:200]
+                raise FetchError(State.FAILED, "invalid redirect", given.decode("latin-1"))
+            yield self._redirect(visit, target)
+        elif response.status == responses.NOT_MODIFIED and visit.headers:
+            yield VisitItem(visit)
+        elif not responses.has_content(response.status):
+            state = State.DEFERRED if responses.may_pass(response.status) else State.FAILED
+            raise FetchError(state, f"HTTP {response.status}")
+        elif visit.kind == SITEMAP:
+            pages, sitemaps = read_sitemap(response.body, response.url)
+            yield from self._follow(visit, sitemaps, SITEMAP)
+            yield from self._follow(visit, pages, PAGE)
+            yield VisitItem(visit)
+        else:
+            headers = responses.header_pairs(response)
+            page = Page(response.body, response.url, content_type=responses.content_type(headers))
+            reading = read_page(page, headers, visit.follows_links)
+            if reading.redirect:
+                yield self._redirect(visit, reading.redirect)
+            else:
+                yield from self._follow(visit, reading.links, PAGE)
+                record = Record(page, headers, datetime.now(UTC), response.status)
+                yield VisitItem(visit, record, reading.noindex)
 
-    task = loop.create_task(work())
+    def _redirect(self, visit: Visit, target: str) -> Request | VisitItem:
+        if self.frontier.follows_at_once(visit, target):
+            visit.trail.append(target)
+            return self.request_for(visit)
+        return VisitItem(visit, redirect=target)
 
-    def launch() -> "asyncio.Future[Result]":
-        engine_open.set()
-        return task
+    def _follow(self, visit: Visit, urls: list[str], kind: str) -> Iterator[Request]:
+        # Most links have been seen before. Making requests of those would take most of the time.
+        for link in self.frontier.new_links(visit, urls, kind) if urls else ():
+            meta = {"verbatim_url": True, "link": link, "finder": visit}
+            yield Request(link.request_url or link.url, meta=meta)
 
-    def run() -> Result:
-        with runner:
-            runner.run(crawler.crawl_async(launch=launch))
-        return task.result()
+    def wake(self) -> None:
+        """Start visits that have become possible. The engine looks only when a request moves."""
+        engine = self.crawler.engine
+        if engine.running and engine.scheduler and (request := engine.scheduler.next_request()):
+            engine.crawl(request)
 
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(run)
+    def abort(self, error: BaseException) -> None:
+        if not self.stopping.is_set():
+            self.stopping.set()
+            self.error = error
+
+    @contextmanager
+    def aborting_on_error(self) -> Iterator[None]:
         try:
-            return running.result()
-        except KeyboardInterrupt:
-            with suppress(RuntimeError):  # The loop has just closed.
-                loop.call_soon_threadsafe(task.cancel)
-            raise
+            yield
+        except Exception as error:
+            self.error = self.error or error
+            self.stopping.set()

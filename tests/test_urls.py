@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from webclf.urls import host_of, normalise
+from webclf.urls import absolute, host_of, normalise
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,13 @@ from webclf.urls import host_of, normalise
         ("http://a.test/p;jsessionid=AB?sessionid=f3a9&sid=12", "http://a.test/p?sid=12"),
         ("http://a.test/?session_id=12", "http://a.test/?session_id=12"),
         ("http://a.test/?q=a%26b%2Bc", "http://a.test/?q=a%26b%2Bc"),
+        ("http://faß.test/a%26b%2c|", "http://xn--fa-hia.test/a%26b%2C%7C"),
+        ("http:\\\\0x7f.1\\a\t/%2e%2E/b", "http://127.0.0.1/b"),
+        *(
+            (f"http://a.test/?{field}",) * 2
+            for field in ("sid=20240131120000001", "sid=annual_report_2024", "session_id=keynote")
+        ),
+        ("http://a.test/?sid=" + "0f" * 16, "http://a.test/"),
         *((bad, None) for bad in ("", "a.test", "ftp://a.test/", "http://", "http://a b/")),
         ("http://a.test:99999/", None),
         ("http://a.test/" + "x" * 3000, None),
@@ -26,6 +33,11 @@ from webclf.urls import host_of, normalise
 )
 def test_normalise(typed, expected):
     assert normalise(typed) == expected
+
+
+def test_a_request_keeps_the_spelling_of_its_link():
+    link = "/a%26b%7e;jsessionid=1?z=1&&utm_source=x&a=b%2fc|d"
+    assert absolute(link + "#top", "https://a.test/x") == "https://a.test" + link
 
 
 def test_any_reference_gives_nothing_or_a_stable_ascii_url():

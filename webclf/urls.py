@@ -1,52 +1,63 @@
-"""One spelling for each URL, so that a page is fetched and stored once."""
+"""A URL as a browser requests it, and the key by which its spellings are known as one page."""
 
 import re
+from urllib.parse import quote, unquote
 
-from yarl import URL
+from ada_url import join_url
 
 MAX_URL_LENGTH = 2048
 
-_HOST = re.compile(r"[a-z0-9_.-]+|[0-9a-f:.]+")
-_BLANKS = "".join(map(chr, range(33)))
+_HTTP_URL = re.compile(r"(https?://)(?:[^/]*@)?((?:[a-z0-9_.-]+|\[[0-9a-f:]+\])(?::\d+)?/[^#]*)")
+_PLAIN = re.compile(r"[\w/:.~-]*", re.ASCII)
+_ESCAPE_OR_ILLEGAL = re.compile(r"%[0-9a-fA-F]{2}|[^\w.~!$&'()*+,;=:@/?-]")
 _PATH_SESSION = re.compile(r";(jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
-# `sid=12` and `session_id=12` may well name a story or a talk, so short numbers stay.
+# `sid` and `session_id` may as well name a story or a talk. A lost page is worse than a repeated
+# one, so they go only with a value that looks random: letters and digits, and no word breaks.
+_RANDOM = r"(?=.*\d)(?=.*[a-z])"
 _NOISE = re.compile(
     r"(utm_\w*|[gd]clid|fbclid|msclkid|mc_[ce]id|_ga|_gl"
     r"|jsessionid|phpsessid|aspsessionid\w*|cfid|cftoken|oscsid|zenid)(=|$)"
-    r"|(session_?id|sessid)=(?!\d{1,9}$)|sid=\w{16,}$",
+    rf"|(session_?id|sessid)={_RANDOM}([\da-f-]{{4,}}|[\da-z]{{16,}})$"
+    rf"|sid={_RANDOM}[\da-z]{{26,}}$",
     re.IGNORECASE,
 )
 
 
 def absolute(reference: str, base: str = "") -> str | None:
-    """Return the http(s) URL that `reference` names from `base`, as a browser would request it.
+    """Return the http(s) URL that a browser requests for `reference` on a page at `base`.
 
     A user name and password are dropped: they would be kept in the store and shown by `status`.
     """
-    path, mark, query = reference.partition("#")[0].strip(_BLANKS).partition("?")
     try:
-        url = URL(path.replace("\\", "/") + mark + query)
-        if base:
-            url = URL(str(URL(base, encoded=True).join(url)))  # Joining leaves some escapes in.
-        host = url.raw_host
-        if url.scheme not in ("http", "https") or not host or not _HOST.fullmatch(host):
-            return None
-        port = "" if url.is_default_port() else f":{url.port}"
-    except (ValueError, IndexError):
+        parts = _HTTP_URL.match(join_url(base or "about:blank", reference))
+    except ValueError:
         return None
-    result = f"{url.scheme}://{f'[{host}]' if ':' in host else host}{port}{url.raw_path_qs}"
-    return result if len(result) <= MAX_URL_LENGTH else None
+    return url if parts and len(url := parts[1] + parts[2]) <= MAX_URL_LENGTH else None
+
+
+def key_of(url: str) -> str:
+    """Return an absolute URL without tracking or session ids, with its query fields in order.
+
+    Escapes are made uniform as in RFC 3986, section 6.2.2, so `%26` and `&` stay apart.
+    """
+    if _PLAIN.fullmatch(url):
+        return url
+    origin = origin_of(url)
+    path, _, query = _ESCAPE_OR_ILLEGAL.sub(_uniform, url[len(origin) :]).partition("?")
+    fields = [field for field in query.split("&") if field and not _NOISE.match(field)]
+    fields.sort(key=lambda field: field.partition("=")[0])
+    key = origin + _PATH_SESSION.sub("", path) + ("?" + "&".join(fields) if fields else "")
+    return absolute(key) or key  # A session id may have hidden a dot segment.
+
+
+def _uniform(match: re.Match[str]) -> str:
+    return quote(unquote(match[0], "latin-1"), safe="", encoding="latin-1")
 
 
 def normalise(reference: str, base: str = "") -> str | None:
-    """Return `absolute(reference, base)` without tracking or session ids, its query in order."""
+    """Return the key of `absolute(reference, base)`."""
     url = absolute(reference, base)
-    if url is None or ("?" not in url and ";" not in url):
-        return url
-    path, _, query = url.partition("?")
-    fields = [field for field in query.split("&") if field and not _NOISE.match(field)]
-    fields.sort(key=lambda field: field.partition("=")[0])
-    return absolute(f"{_PATH_SESSION.sub('', path)}?{'&'.join(fields)}")
+    return url and key_of(url)
 
 
 def host_of(url: str) -> str:

@@ -117,7 +117,9 @@ def test_a_list_gets_a_row_for_each_line_in_order(cli, model_file, site, food_fi
     lines = [f"{site}/{name}" for name in ("food.html", "gone", "moved", "food.html", "shell.html")]
     lines += ["not an address", "food.html"]
     (tmp_path / "list.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
-    rows = cli("predict", model_file, tmp_path / "list.txt", food_file, "--delay", 0).rows
+    rows = cli(
+        "predict", model_file, tmp_path / "list.txt", food_file, "--delay", 0, "--allow-private"
+    ).rows
     assert [row["input"] for row in rows] == [*lines, str(food_file)]
     assert [row["label"] for row in rows] == ["food", "", "sport", "food", "", "", "food", "food"]
     statuses = ["ok", "failed", "ok", "ok", "unusable", "failed", "ok", "ok"]
@@ -213,4 +215,4 @@ def test_explain_names_what_it_cannot_explain(cli, model_file, site, tmp_path):
         (f"{site}/gone", "404"),
     ):
         with pytest.raises(InputError, match=cause):
-            cli("explain", model_file, page)
+            cli("explain", model_file, page, "--allow-private")

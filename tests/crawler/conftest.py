@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import pytest
 
-from webclf.crawler import guard, manners
+from webclf.crawler import guard, politeness
 from webclf.crawler.crawl import crawl as crawl_into
+from webclf.jobs.fetching import fetch_in_order
 
 
 class Seen(NamedTuple):
@@ -72,6 +73,13 @@ class Site(ThreadingHTTPServer):
     def redirect(self, path, target):
         self.answer(path, status=302, Location=target)
 
+    def raw(self, path, data):
+        def send(request):
+            request.wfile.write(data)
+            request.close_connection = True
+
+        self.routes[path] = send
+
     def tree(self, folder, n_pages):
         """Add pages 0 to n_pages - 1, each linking to three more. Return the first's URL."""
         for n in range(n_pages):
@@ -105,7 +113,7 @@ def site(make_site):
 
 @pytest.fixture(autouse=True)
 def short_backoff_and_no_proxy(monkeypatch):
-    monkeypatch.setattr(manners, "BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(politeness, "BACKOFF_SECONDS", 0.01)
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
@@ -144,9 +152,6 @@ def names(monkeypatch):
             answer = {"host": address, "port": table[host].server_port, "family": socket.AF_INET}
             return [{"hostname": host, "proto": 0, "flags": 0, **answer}]
 
-        async def close(self):
-            pass
-
     is_public = guard.is_public
     monkeypatch.setattr(guard, "ThreadedResolver", Resolver)
     monkeypatch.setattr(guard, "is_public", lambda a: isinstance(a, PublicAddress) or is_public(a))
@@ -160,7 +165,7 @@ class Database:
         self.path = path
 
     def sql(self, query):
-        with closing(sqlite3.connect(self.path)) as connection:
+        with closing(sqlite3.connect(self.path)) as connection, connection:
             return connection.execute(query).fetchall()
 
     def count(self):
@@ -193,5 +198,16 @@ def crawl(db):
     def run(*seeds, delay=0, **options):
         pairs = [(seed, None) if isinstance(seed, str) else seed for seed in seeds]
         return crawl_into(pairs, db.path, delay=delay, **options)
+
+    return run
+
+
+@pytest.fixture
+def fetch():
+    """Fetch a list as `predict` does, and return each page or else the cause of its failure."""
+
+    def run(*urls, delay=0, allow_private=True):
+        entries = fetch_in_order(urls, delay, allow_private)
+        return [e.reason.partition(":")[0] if hasattr(e, "reason") else e for e in entries]
 
     return run

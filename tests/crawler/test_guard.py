@@ -11,9 +11,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from webclf.crawler.fetch import fetch_pages
-from webclf.crawler.guard import is_public
+from webclf.crawler.guard import is_plainly_local, is_public
 from webclf.errors import InputError
+from webclf.urls import absolute, host_of
 
 
 @pytest.fixture
@@ -40,9 +40,43 @@ def tls(tmp_path):
 def test_which_addresses_are_public():
     """Only classifies text: nothing is connected to."""
     private = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.1.1 172.16.0.1 192.168.1.1 224.0.0.1
-        :: ::1 fe80::1 fec0::1 fd00::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::"""
+        :: ::1 fe80::1 fec0::1 fd00::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::
+        ::ffff:0:a00:1 64:ff9b:1::a00:1"""
     assert [address for address in private.split() if is_public(address)] == []
     assert all(map(is_public, ["11.1.2.3", "2600::1", "::ffff:11.1.2.3", "64:ff9b::b01:203"]))
+
+
+def test_which_seeds_open_themselves():
+    """Only classifies text: nothing is connected to."""
+
+    def opens(host):
+        return is_plainly_local(host_of(absolute(f"http://{host}/")).strip("[]"))
+
+    local = "localhost LOCALHOST. 127.0.0.1 0x7f.1 2130706433 10.0.0.1 192.168.1.1 [::1] [fd00::1]"
+    others = """169.254.1.1 0xa9fe0101 0251.0376.1.1 [fe80::1] [::ffff:169.254.1.1] 224.0.0.1
+        11.1.2.3 intranet a.localhost localhost.example"""
+    assert all(map(opens, local.split())) and not any(map(opens, others.split()))
+
+
+def test_a_list_reaches_no_private_address_unless_allowed(site, names, fetch):
+    site.page("/")
+    names["intranet.test"] = names["localhost"] = site
+    hosts = ["127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "①②⑦.0.0.1", "localhost"]
+    urls = [f"http://{host}:{site.server_port}/" for host in [*hosts, "intranet.test"]]
+    assert set(fetch(*urls, allow_private=False)) == {"private address"} and site.log == []
+    assert {page.body for page in fetch(*urls)} == {site.routes["/"].encode()}
+
+
+def test_a_private_name_needs_the_option_in_every_run(site, names, crawl, db):
+    names["intranet.test"] = site
+    site.tree("/", 4)
+    with pytest.raises(InputError, match=r"private address: intranet\.test.*--allow-private"):
+        crawl("http://intranet.test/0")
+    assert site.log == []
+    assert crawl(allow_private=True, max_pages=2).pages == 2
+    n_requests = len(site.log)
+    assert crawl(max_pages=4).pages == 2 and len(site.log) == n_requests
+    assert crawl(allow_private=True).pages == 4
 
 
 def test_a_public_seed_may_move_to_www_unless_that_is_private(site, make_site, names, crawl):
@@ -62,15 +96,15 @@ def test_a_public_seed_may_move_to_www_unless_that_is_private(site, make_site, n
 @pytest.mark.parametrize("by_name", [False, True])
 def test_a_private_seed_opens_its_own_host_and_port_only(site, make_site, names, crawl, by_name):
     inner = names["inner.test"] = make_site()
-    names["intranet.test"] = site
+    names["localhost"] = site
     site.page("/")
     site.redirect("/robots.txt", "http://inner.test/" if by_name else inner.url + "/")
     with pytest.raises(InputError, match="private address"):
-        crawl("http://intranet.test/" if by_name else site.url)
+        crawl("http://localhost/" if by_name else site.url)
     assert inner.log == [] and len(site.log) == 1
 
 
-def test_a_public_seed_cannot_turn_private(site, make_site, names, monkeypatch):
+def test_a_public_seed_cannot_turn_private(site, make_site, names, monkeypatch, fetch):
     monkeypatch.setattr("webclf.crawler.download.DNS_CACHE_SECONDS", 0)
     inner = make_site()
     names["site.test"] = site
@@ -82,8 +116,8 @@ def test_a_public_seed_cannot_turn_private(site, make_site, names, monkeypatch):
         request.reply(status=404, Connection="close")
 
     site.routes["/robots.txt"] = change_the_answer
-    (fetched,) = fetch_pages(["http://site.test/"], delay=0.01)
-    assert fetched.failure.startswith("private address") and inner.log == []
+    assert fetch("http://site.test/", delay=0.01, allow_private=False) == ["private address"]
+    assert inner.log == []
 
 
 def test_an_unknown_host_is_named(names, crawl):
@@ -123,7 +157,7 @@ def test_only_http_and_https_are_fetched(site, make_site, crawl, db, tmp_path):
     assert other.log == []
 
 
-def test_proxy_variables_are_used_and_the_guard_still_holds(make_site, names, monkeypatch):
+def test_proxy_variables_are_used_and_the_guard_still_holds(make_site, names, monkeypatch, fetch):
     proxy, direct = make_site(), make_site()
     names["direct.test"] = names["www.far.test"] = direct
     monkeypatch.setenv("http_proxy", proxy.url)
@@ -131,9 +165,10 @@ def test_proxy_variables_are_used_and_the_guard_still_holds(make_site, names, mo
     proxy.page("http://far.test/")
     proxy.redirect("http://far.test/in", "http://www.far.test/")
     direct.page("/")
+    names.public.add("direct.test")
     urls = ["http://far.test/", "http://direct.test/", direct.url, "http://far.test/in"]
-    failures = [fetched.failure for fetched in fetch_pages(urls, delay=0)]
-    assert failures == [None, None, None, "private address: www.far.test, port 80"]
+    results = [getattr(each, "url", each) for each in fetch(*urls, allow_private=False)]
+    assert results == [*urls[:2], "private address", "private address"]
     assert {seen.headers["Host"] for seen in proxy.log} == {"far.test"}
 
 

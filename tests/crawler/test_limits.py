@@ -1,11 +1,12 @@
 import gzip
+import random
 import time
 from collections import Counter
 
 import pytest
 
 from webclf.crawler import download
-from webclf.crawler.lanes import fair_shares
+from webclf.crawler.budget import PageBudget
 from webclf.errors import InputError
 from webclf.page import MAX_PAGE_BYTES
 from webclf.store.database import Store
@@ -67,19 +68,62 @@ def test_each_command_has_its_own_budget_and_seeds_may_have_one_each(site, crawl
     ],
 )
 def test_fair_shares(used, total, limit, shares):
-    assert fair_shares(used, total, limit) == shares
+    budget, used = PageBudget(total), list(used)
+    for n in used:
+        budget.count(n, wanting=True)
+    for seed in list(range(len(used))) * 2:  # Each takes all it can, as a fast site would.
+        while used[seed] < limit and budget.allows(used[seed]):
+            budget.count(used[seed], wanting=True, sign=-1)
+            used[seed] += 1
+            budget.count(used[seed], wanting=used[seed] < limit)
+    assert used == shares
+
+
+def test_the_budget_passes_over_dead_seeds_and_is_spent_exactly(site, crawl):
+    rng = random.Random(0)
+    sizes = [rng.choice([0, 0, 1, 2, 9]) for _ in range(60)]
+    seeds = [site.tree(f"/{n}/", size) for n, size in enumerate(sizes)]
+    for total in (5, 50, 90, 1000):
+        assert crawl(*seeds, max_pages=total).pages == min(total, sum(sizes))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"status": 404},
+        {"status": 500},
+        {"Content_Type": "image/png"},
+        {"X_Robots_Tag": "noindex"},
+        {"status": 302, "Location": "/"},
+    ],
+)
+def test_requests_that_give_no_page_have_a_budget(site, crawl, answer):
+    site.page("/", *range(1000))
+    site.routes["/robots.txt"], site.fallback = "", lambda request: request.reply(**answer)
+    result = crawl(site.url, max_pages=10)
+    assert result.pages == 1 and result.waiting > 900 and len(site.paths) < 120
+
+
+@pytest.mark.parametrize(("n_links", "varies"), [(1, False), (2, False), (8, False), (4, True)])
+def test_one_page_at_every_path_is_no_endless_site(site, crawl, n_links, varies):
+    links = "".join(f'<a href="www.maps{n}.example/terms/">x</a>' for n in range(n_links))
+    site.fallback = lambda request: request.reply(links + request.path * varies)
+    result = crawl(site.url)
+    assert result.pages < 50 and result.waiting == 0
+
+
+def test_twin_directories_are_no_trap(site, crawl):
+    site.page("/", "v1/", "v2/")
+    for version in ("/v1/", "/v2/"):
+        site.routes[version] = '<a href="api/">x</a><a href="guide/">x</a>'
+        site.page(version + "api/")
+        site.page(version + "guide/")
+    assert crawl(site.url).pages == 7
 
 
 def test_a_broken_server_cannot_keep_the_crawl_from_ending(site, crawl, db, monkeypatch):
     monkeypatch.setattr(download, "STALL_SECONDS", 0.7)
     monkeypatch.setattr(download, "TOTAL_SECONDS", 1.0)
-
-    def raw(data):
-        def send(request):
-            request.wfile.write(data)
-            request.close_connection = True
-
-        return send
 
     def endless(chunk, pause):
         def send(request):
@@ -93,11 +137,11 @@ def test_a_broken_server_cannot_keep_the_crawl_from_ending(site, crawl, db, monk
         "/stall": lambda request: site.ending.wait(),
         "/drip": endless(b" ", 0.05),
         "/endless": endless(b" " * 2**20, 0),
-        "/drop": raw(b""),
-        "/short": raw(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 9\r\n\r\n<p"),
-        "/garbage": raw(b"nonsense\r\n\r\n"),
         "/cut-in-meta": "<p>fine</p><meta",
     }
+    site.raw("/drop", b"")
+    site.raw("/short", b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 9\r\n\r\n<p")
+    site.raw("/garbage", b"nonsense\r\n\r\n")
     site.answer("/bomb", gzip.compress(b" " * 4 * MAX_PAGE_BYTES), Content_Encoding="gzip")
     site.answer("/gzip", gzip.compress(b"<p>fine</p>"), Content_Encoding="gzip")
     site.answer("/untyped", "<p>fine</p>", Content_Type=None)
@@ -109,7 +153,7 @@ def test_a_broken_server_cannot_keep_the_crawl_from_ending(site, crawl, db, monk
     site.redirect("/far0", "/far1")
     site.page("/", *site.routes)
     site.redirect("/pong", "/ping")
-    for hop in range(1, 20):
+    for hop in range(1, 30):
         site.redirect(f"/far{hop}", f"/far{hop + 1}")
 
     crawl(site.url)
@@ -118,7 +162,7 @@ def test_a_broken_server_cannot_keep_the_crawl_from_ending(site, crawl, db, monk
         "/stall": "timeout", "/drip": "timeout", "/endless": "too large", "/bomb": "too large",
         "/drop": "connection dropped", "/short": "broken body", "/garbage": "invalid response",
         "/binary": "not HTML", "/error": "HTTP 500", "/nowhere": "invalid redirect",
-        "/self": "redirect loop", "/pong": "redirect loop", "/far10": "too many redirects",
+        "/self": "redirect loop", "/pong": "redirect loop", "/far20": "too many redirects",
     }  # fmt: skip
     assert site.paths.count("/drop") == 3
     with Store.open(db.path) as store:

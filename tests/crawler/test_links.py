@@ -1,12 +1,11 @@
-import gzip
 import random
 
 import pytest
 
 from webclf.crawler import links
-from webclf.crawler.problem import Problem
+from webclf.crawler.errors import FetchError
 from webclf.page import Page
-from webclf.urls import normalise
+from webclf.urls import absolute
 
 URL = "http://a.test/dir/page?x=1"
 
@@ -21,33 +20,63 @@ def test_links_are_those_that_a_browser_sees(nesting):
         <A HREF='?y=2&amp;z=3&copy=4'>a</A><area href=../map><frame src=//b.test/frame>
         <a href="javascript:go()">b</a><a href="http://[bad">c</a></html><a href=late>"""
     assert read("<b>" * nesting + "</i>" * nesting + html).links == [
-        "http://a.test/dir/page?copy=4&y=2&z=3",
+        "http://a.test/dir/page?y=2&z=3&copy=4",
         "http://a.test/map",
         "http://b.test/frame",
         "http://a.test/dir/late",
     ]
 
 
-def test_shortcuts_resolve_links_as_normalise_does():
+def test_shortcuts_resolve_links_as_absolute_does():
     rng = random.Random(0)
     pieces = [*"a.-_/?#:; é", "..", "//", "b.html", "http://c.test", "http:", ";jsessionid=1"]
     for base in (URL, "https://a.test/d;jsessionid=1/e/", "http://a.test/"):
         for _ in range(3000):
             reference = "".join(rng.choices(pieces, k=rng.randrange(1, 6)))
-            expected = normalise(reference, base)
-            assert links._resolve_all([reference], base) == [expected] * bool(expected), reference
+            expected = absolute(reference, base)
+            assert links._resolve_all([reference], base, Page(b"")) == [expected] * bool(
+                expected
+            ), reference
 
 
-def test_links_are_decoded_as_the_page_declares():
-    html = '<meta charset="euc-kr"><a href="한">x</a>'
-    assert read(html, "euc-kr").links == ["http://a.test/dir/%ED%95%9C"]
+@pytest.mark.parametrize(
+    ("encoding", "link", "expected"),
+    [
+        ("euc-kr", "한?q=한", "%ED%95%9C?q=%C7%D1"),
+        ("windows-1252", "é?é=&#1078;", "%C3%A9?%E9=%26%231078%3B"),
+        ("utf-16", "?é", "page?%C3%A9"),
+    ],
+)
+def test_a_path_is_utf_8_and_a_query_is_in_the_pages_encoding(encoding, link, expected):
+    html = f'<meta charset="{encoding}"><a href="{link}">x</a>'
+    assert read(html, encoding).links == ["http://a.test/dir/" + expected]
 
 
-def test_only_an_instant_refresh_outside_noscript_is_a_redirect():
-    refresh = '<meta http-equiv="refresh" content="{}; url=next">'
-    assert read(refresh.format(0)).redirect == "http://a.test/dir/next"
-    assert read(refresh.format(30)) == (["http://a.test/dir/next"], True, None)
-    assert read(f"<noscript>{refresh.format(0)}</noscript>") == ([], True, None)
+@pytest.mark.parametrize(
+    ("content", "target"),
+    [
+        *((c, "next") for c in ("0;url=next", " 0.5 , URL = 'next' x", "1 next", ".9;next")),
+        ("0; url='next", "next"),
+        ("0;urlnext", "urlnext"),
+        ("0;url=a?x=1&amp;copy=2;y", "a?x=1&copy=2;y"),
+        *((c, None) for c in ("0", "0;url=", "-1;url=next", "url=next", "0next", "0;url=page?x=1")),
+        ("9" * 5000 + ";url=next", None),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_refresh_syntax(content, target):
+    redirect = read(f'<meta http-equiv=Refresh content="{content}">').redirect
+    assert redirect == (target and "http://a.test/dir/" + target)
+
+
+@pytest.mark.parametrize("padding", ["", "<p>x" * 20_000], ids=["small", "large"])
+def test_the_first_refresh_that_a_browser_acts_on_counts(padding):
+    refresh = '<meta http-equiv="refresh" content="{}; url={}">'.format
+    assert read(refresh(30, "next") + padding) == (["http://a.test/dir/next"], False, None)
+    inert = "".join(f"<{t}>{refresh(0, 'no')}</{t}>" for t in ("noscript", "template", "script"))
+    assert read(inert + padding) == ([], False, None)
+    html = "<!-- <noscript> --><base href=/b/>" + inert + refresh("x", "no") + refresh(0, "next")
+    assert read(html + padding).redirect == "http://a.test/b/next"
 
 
 def test_a_parser_panic_is_one_pages_problem(monkeypatch):
@@ -55,17 +84,5 @@ def test_a_parser_panic_is_one_pages_problem(monkeypatch):
         raise BaseException("panic")
 
     monkeypatch.setattr(links, "decode", panic)
-    with pytest.raises(Problem, match="unreadable page"):
+    with pytest.raises(FetchError, match="unreadable page"):
         read("<p>")
-
-
-def test_sitemaps_may_be_text_but_not_bombs_nor_readers_of_files(tmp_path, monkeypatch):
-    assert links.read_sitemap(b"\xef\xbb\xbfhttp://a.test/1\r\n", URL) == (["http://a.test/1"], [])
-    file = tmp_path / "own.txt"
-    file.write_text("secret")
-    xml = f"""<!DOCTYPE x [<!ENTITY e SYSTEM "{file.as_uri()}">]>
-        <urlset><url><loc>http://a.test/&e;</loc></url></urlset>"""
-    assert links.read_sitemap(xml.encode(), URL) == (["http://a.test/"], [])
-    monkeypatch.setattr(links, "MAX_SITEMAP_BYTES", 1000)
-    with pytest.raises(Problem, match="too large"):
-        links.read_sitemap(gzip.compress(b" " * 2000), URL)

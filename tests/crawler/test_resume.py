@@ -16,7 +16,11 @@ from webclf.store.database import Store
 
 def start_crawl(seed, db):
     command = [sys.executable, "-m", "webclf", "crawl", seed, "--db", db.path, "--delay", "0"]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+    def hear_ctrl_c():  # A background job inherits that it is ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
 
 
 def test_kill_9_loses_no_page(site, crawl, db):
@@ -33,7 +37,8 @@ def test_kill_9_loses_no_page(site, crawl, db):
 
 
 def test_ctrl_c_ends_a_stalled_crawl_and_keeps_its_pages(site, crawl, db):
-    site.page("/", "stall")
+    site.page("/", "stall", "queued")
+    site.routes["/robots.txt"] = "User-agent: *\nCrawl-delay: 0.01"
     process = start_crawl(site.url, db)
     site.routes["/stall"] = lambda request: (process.send_signal(signal.SIGINT), site.ending.wait())
     _, errors = process.communicate(timeout=60)
@@ -46,7 +51,7 @@ def test_ctrl_c_ends_a_stalled_crawl_and_keeps_its_pages(site, crawl, db):
 def test_a_page_its_links_and_its_row_commit_together(site, crawl, db, monkeypatch):
     seed = site.tree("/", 4)
     with monkeypatch.context() as patch, pytest.raises(Exception, match="no_such_table"):
-        patch.setattr(frontier, "_ADD_LINK", "INSERT INTO no_such_table VALUES (?, ?, ?, ?, ?)")
+        patch.setattr(frontier, "_ADD_LINK", "INSERT INTO no_such_table VALUES (?, ?, ?, ?, ?, ?)")
         crawl(seed)
     assert db.count() == 0 and db.sql("SELECT state FROM frontier") == [("waiting",)]
 
@@ -126,6 +131,18 @@ def test_refresh_asks_conditionally_and_keeps_a_page_that_has_gone(site, crawl, 
         assert {b"one", b"three", b"<p>/gone</p>"} < {page.body for page in store.pages()}
     assert db.causes() == {"/gone": "HTTP 404"}
     assert crawl(site.url, max_pages=5).new_pages == 1
+
+
+@pytest.mark.parametrize("damage", ["body = x'00'", "headers = '['", "body = substr(body, 1, 9)"])
+def test_crawling_again_mends_a_damaged_page(site, crawl, db, damage):
+    site.routes["/"] = lambda request: request.reply(
+        "<p>whole", 304 if "If-None-Match" in request.headers else 200, ETag='"1"'
+    )
+    crawl(site.url)
+    db.sql(f"UPDATE pages SET {damage}")
+    crawl()
+    with Store.open(db.path) as store:
+        assert [page.body for page in store.pages()] == [b"<p>whole"]
 
 
 def test_the_commands_crawl_resume_and_report(site, db, webclf, tmp_path, dead_url):

@@ -75,6 +75,16 @@ def test_scope_is_taken_after_the_seeds_redirect(site, crawl, db):
     assert crawl((site.url + "/docs", "x")).new_pages == 0 and len(site.paths) == 4
 
 
+@pytest.mark.parametrize("typed", ["/", "/index.html", "/docs/", "/docs"])
+def test_a_seed_that_redirects_deeper_keeps_its_directory(site, crawl, db, typed):
+    top = "/docs/" if "docs" in typed else "/"
+    site.redirect(typed, top + "home/start.html")
+    site.page(top + "home/start.html", top + "events/")
+    site.page(top + "events/")
+    crawl((site.url + typed, "x"))
+    assert db.labels() == {top + "home/start.html": "x", top + "events/": "x"}
+
+
 def test_every_seed_has_an_outcome(site, make_site, crawl, dead_url):
     elsewhere = make_site()
     site.page("/ok/")

@@ -1,6 +1,10 @@
+import json
 import os
+import resource
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -29,8 +33,9 @@ def execute(path, script):
         connection.executescript(script)
 
 
-def test_the_migrations_build_the_tables(tmp_path):
-    with Store.open(tmp_path / "new.db", create=True) as store:
+@pytest.mark.parametrize("name", ["new.db", "pages.db"])
+def test_new_and_migrated_stores_have_the_tables(path, name):
+    with Store.open(path.with_name(name), create=True) as store:
         context = MigrationContext.configure(store.connection)
         assert context.get_current_revision() == tables.REVISION
         assert compare_metadata(context, tables.metadata) == []
@@ -80,13 +85,31 @@ def test_a_missing_store_is_not_created_by_a_reader(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_read_only_store_can_be_read(path, monkeypatch):
-    Store.open(path).connection.close()
+def test_a_read_only_store_of_release_0_1_can_be_read(path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions do not bind root.
     with Store.open(path) as store:
         assert len(list(store.pages())) == 3 and list(path.parent.iterdir()) == [path]
+        assert read_status(store).waiting == 1
         with pytest.raises(InputError, match="read-only"):
             store.set_labels({1: "x"})
+
+
+@pytest.mark.parametrize("free_bytes", [0, 33_000])
+@pytest.mark.parametrize("state", ["old", "current", "killed"])
+def test_a_store_on_a_full_disk_can_be_read(path, webclf, state, free_bytes):
+    if state == "current":
+        Store.open(path).connection.close()
+    if state == "killed":  # Its last commit is only in the log.
+        script = "import os, sqlite3, sys; c = sqlite3.connect(sys.argv[1], isolation_level=None)\n"
+        script += "c.execute(\"UPDATE pages SET label = 'late'\"); os._exit(0)"
+        subprocess.run([sys.executable, "-c", script, path], check=True)
+        os.remove(f"{path}-shm")
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (free_bytes, free_bytes))
+
+    status = json.loads(webclf("status", "--db", path, "--json", preexec_fn=fill_disk).stdout)
+    assert status["pages"] == 3 and ("late" in status["labels"]) == (state == "killed")
 
 
 @pytest.fixture

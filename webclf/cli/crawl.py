@@ -1,9 +1,11 @@
 import gc
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from webclf.cli.options import AllowPrivate
 from webclf.cli.output import note, plain
 from webclf.errors import InputError
 
@@ -54,6 +56,11 @@ def command(
         bool, Option("--refresh", help="Fetch stored pages again if they have changed.")
     ] = False,
     retry: Annotated[bool, Option("--retry", help="Try failed and skipped URLs again.")] = False,
+    allow_private: AllowPrivate = False,
+    middleware: Annotated[
+        list[str] | None,
+        Option(metavar="MODULE.CLASS", help="A Scrapy downloader middleware. May be repeated."),
+    ] = None,
 ) -> None:
     """Crawl sites into a store, or resume when run again.
 
@@ -72,6 +79,8 @@ def command(
 
     if label and not seeds:
         raise InputError("--label needs the seeds that it is for.")
+    if middleware:
+        sys.path.append("")  # As in a Scrapy project, its module may be in the current folder.
     found = []
     for typed in seeds or ():
         is_file = "://" not in typed and (
@@ -93,6 +102,8 @@ def command(
         contact=contact,
         refresh=refresh,
         retry=retry,
+        allow_private=allow_private,
+        middlewares=middleware or (),
     )
     for text in result.notes():
         note(text)

@@ -4,23 +4,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 
 from webclf.errors import InputError
-from webclf.model.prediction import DeadLink
+from webclf.jobs.fetching import Entry, fetch_in_order
 from webclf.page import Page
 from webclf.sheets import suffix_of
 from webclf.sources.kinds import HTML_SUFFIXES, kind_of
 from webclf.sources.pages import read_entries
-from webclf.sources.seeds import complete_url, read_addresses
-from webclf.sources.skips import Skip
+from webclf.sources.seeds import read_addresses
 
-# The crawler holds the bodies of one round in memory.
-_URLS_A_ROUND = 1000
 _URL_START = re.compile(r"[a-z][a-z\d+.-]*://|www\.", re.IGNORECASE)
-
-Entry = Page | Skip | DeadLink
 
 
 def is_url(argument: str) -> bool:
@@ -44,13 +39,7 @@ def read_inputs(
 ) -> Iterator[Entry]:
     """Yield pages from URLs, files, lists and stores, in order. The first `skip` are left out."""
     expanded = (item for argument in arguments for item in _expand(argument))
-    items = islice(islice(expanded, skip, None), at_most)
-    for are_addresses, run in groupby(items, key=lambda item: isinstance(item, str)):
-        if are_addresses:
-            while addresses := [str(address) for address in islice(run, _URLS_A_ROUND)]:
-                yield from _fetch(addresses, delay, allow_private)
-        else:
-            yield from (item for item in run if not isinstance(item, str))
+    return fetch_in_order(islice(islice(expanded, skip, None), at_most), delay, allow_private)
 
 
 def _expand(argument: str) -> Iterable[Entry | str]:
@@ -72,23 +61,3 @@ def _expand_line(line: str, folder: Path) -> Iterable[Entry | str]:
                     for entry in read_entries(path)
                 )
     return [line]
-
-
-def _fetch(addresses: list[str], delay: float, allow_private: bool) -> Iterator[Entry]:
-    from webclf.crawler.fetch import fetch_pages
-
-    urls, faults = {}, {}
-    for typed in addresses:
-        try:
-            urls[typed] = complete_url(typed)
-        except InputError as fault:
-            faults[typed] = str(fault) if typed else "no URL"
-    results = fetch_pages(list(urls.values()), delay=delay, allow_private=allow_private)
-    fetched = dict(zip(urls, results, strict=True))
-    for typed in addresses:
-        if typed in faults:
-            yield DeadLink(typed, faults[typed], "")
-        elif page := fetched[typed].page:
-            yield replace(page, origin=typed)
-        else:
-            yield DeadLink(typed, fetched[typed].failure or "", urls[typed])

@@ -17,7 +17,7 @@ from webclf.sources.seeds import Seed
 from webclf.store import removal
 from webclf.store.connection import transaction
 from webclf.store.database import Entry, Store
-from webclf.store.seeds import StoredSeed, labels_by_url, read_seeds
+from webclf.store.seeds import StoredSeed, read_seeds, seeds_by_key
 from webclf.urls import normalise
 from webclf.wording import listed
 
@@ -54,9 +54,10 @@ def match_seeds(db: FilePath, rows: Sequence[Seed], earlier: Collection[str] | N
 
     Only those among `earlier`, the URLs that the sheet once held, are dropped; None means any.
     """
-    labels = {normalise(url): label for url, label in labels_by_url(rows).items()}
     droppable = None if earlier is None else set(map(normalise, earlier))
     with _editing(db) as store:
+        by_key = seeds_by_key(rows, store.connection)
+        labels = {normalise(key): typed.label for key, typed in by_key.items()}
         seeds = {seed: normalise(seed.url) for seed in read_seeds(store.connection)}
         gone = {
             seed: url
@@ -67,7 +68,7 @@ def match_seeds(db: FilePath, rows: Sequence[Seed], earlier: Collection[str] | N
         removal.delete_without_pages(store.connection, gone, remaining.owner)
         blank = (seed.id for seed, url in seeds.items() if url in labels and not labels[url])
         removal.clear_seed_labels(store.connection, blank)
-        removal.restore_seeds(store.connection, labels_by_url(rows))
+        removal.restore_seeds(store.connection, by_key)
     return [seed.url for seed in gone]
 
 

@@ -17,9 +17,20 @@ from webclf.store import tables
 APPLICATION_ID = int.from_bytes(b"wclf")
 LOCK_WAIT_SECONDS = 60
 
+_READ_ONLY = "Cannot write to {}: it or its folder is read-only."
+_CANNOT_WRITE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+)
+
 
 def connect(path: Path, create: bool) -> Connection:
-    """Return a connection to a store with the current schema. Other files are left untouched."""
+    """Return a connection to a store with the current schema. Other files are left untouched.
+
+    A store that cannot be written, as on a full disk, keeps its schema and can only be read.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a store, such as {path / 'pages.db'}.")
     if not path.exists():
@@ -27,17 +38,37 @@ def connect(path: Path, create: bool) -> Connection:
             raise InputError(f"There is no store at {path}. `crawl` or `import` makes one.")
         path.parent.mkdir(parents=True, exist_ok=True)
 
+    file = path.resolve()
+    try:
+        # Existence is asked first: a file that another process is about to make is not read-only.
+        if file.exists() and not (os.access(file.parent, os.W_OK) and os.access(file, os.W_OK)):
+            return _connect(path, create, unwritable=_READ_ONLY.format(path))
+        return _connect(path, create)
+    except InputError as error:
+        if _code(error.__cause__) not in _CANNOT_WRITE or not (
+            file.exists() and file.stat().st_size
+        ):
+            raise
+        try:
+            return _connect(path, create, unwritable=str(error))
+        except InputError:
+            raise error from error.__cause__
+
+
+def _connect(path: Path, create: bool, unwritable: str = "") -> Connection:
+    """Open a store. Given the reason why it is `unwritable`, open it for reading, as it is."""
     engine = create_engine(
         "sqlite://",
-        creator=lambda: _open_file(path.resolve()),
+        creator=lambda: (_open_for_reading if unwritable else _open_file)(path.resolve()),
         poolclass=NullPool,
         isolation_level="AUTOCOMMIT",
     )
     event.listen(engine, "handle_error", lambda context: _explain(path, context))
     connection = engine.connect()
+    connection.info["unwritable"] = unwritable
     try:
         revision = _revision(connection, path, create)
-        if revision != tables.REVISION:
+        if revision is None or (revision != tables.REVISION and not unwritable):
             _migrate(connection)
         connection.exec_driver_sql("PRAGMA foreign_keys = ON")
         # With WAL, a power cut can then cost the last commits but cannot damage the file.
@@ -54,6 +85,8 @@ def transaction(connection: Connection) -> Iterator[Connection]:
 
     The write lock is taken first: SQLite waits for it then, but not halfway through.
     """
+    if reason := connection.info["unwritable"]:
+        raise InputError(reason)
     driver = connection.connection.driver_connection
     assert driver is not None
     connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -66,20 +99,28 @@ def transaction(connection: Connection) -> Iterator[Connection]:
         raise
 
 
-def _open_file(path: Path) -> sqlite3.Connection:
-    # Reading in WAL mode makes files beside the store, which a read-only place does not allow.
-    # Existence is asked first: a file that another process is about to make is not read-only.
-    frozen = (
-        path.exists()
-        and not (os.access(path.parent, os.W_OK) and os.access(path, os.W_OK))
-        and not Path(f"{path}-wal").exists()
-    )
+def _open_file(path: Path, query: str = "") -> sqlite3.Connection:
     return sqlite3.connect(
-        path.as_uri() + ("?immutable=1" if frozen else ""),
-        uri=True,
-        timeout=LOCK_WAIT_SECONDS,
-        check_same_thread=False,
+        path.as_uri() + query, uri=True, timeout=LOCK_WAIT_SECONDS, check_same_thread=False
     )
+
+
+def _open_for_reading(path: Path) -> sqlite3.Connection:
+    """Open a store without making the files that SQLite keeps beside one in WAL mode."""
+    log, index = Path(f"{path}-wal"), Path(f"{path}-shm")
+    if not (log.exists() and log.stat().st_size):
+        return _open_file(path, "?immutable=1")
+    if index.exists():  # Another process may be writing, so share its index if that is possible.
+        shared = _open_file(path, "?mode=ro")
+        try:
+            shared.execute("PRAGMA schema_version").close()
+            return shared
+        except sqlite3.OperationalError:
+            shared.close()
+    # In exclusive mode the log's index is kept in memory. Without locks, that excludes nobody.
+    alone = _open_file(path, f"?mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+    alone.execute("PRAGMA locking_mode = EXCLUSIVE").close()
+    return alone
 
 
 def _revision(connection: Connection, path: Path, create: bool) -> str | None:
@@ -125,7 +166,14 @@ def _migrate(connection: Connection) -> None:
     connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
     with transaction(connection):
         connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
-        migrations.upgrade(connection)
+        if connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+            migrations.upgrade(connection)
+        else:  # Importing Alembic takes longer than many a command.
+            tables.metadata.create_all(connection, checkfirst=False)
+            connection.exec_driver_sql(
+                "CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY)"
+            )
+            connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (tables.REVISION,))
 
 
 def _explain(path: Path, context: ExceptionContext) -> None:
@@ -137,7 +185,7 @@ def _explain(path: Path, context: ExceptionContext) -> None:
         sqlite3.SQLITE_CORRUPT: f"{path} is damaged or cut short. Use another copy of it.",
         sqlite3.SQLITE_FULL: f"{unwritable} and run the command again.",
         sqlite3.SQLITE_IOERR: f"{unwritable} or check the disk, and run the command again.",
-        sqlite3.SQLITE_READONLY: f"Cannot write to {path}: it or its folder is read-only.",
+        sqlite3.SQLITE_READONLY: _READ_ONLY.format(path),
         sqlite3.SQLITE_CANTOPEN: f"Cannot open {path}. Check its permissions and its folder's.",
         sqlite3.SQLITE_BUSY: f"Another program keeps {path} locked. Close it and try again.",
     }

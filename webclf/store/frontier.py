@@ -3,38 +3,29 @@
 These statements run for each page and link, so they go to the driver as plain SQL.
 """
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from webclf.page import Page
 from webclf.store.connection import transaction
-from webclf.store.records import Record, content_columns, page_from, storable
+from webclf.store.database import Store
+from webclf.store.records import Record, content_columns, storable
 from webclf.store.seeds import StoredSeed
+from webclf.store.states import State
+from webclf.store.tables import KEY_VERSION
 
-
-class State(StrEnum):
-    WAITING = "waiting"
-    STORED = "stored"
-    STALE = "stale"
-    """Stored, and waiting to be refreshed."""
-    REDIRECTED = "redirected"
-    SKIPPED = "skipped"
-    DEFERRED = "deferred"
-    """Failed for a cause that may pass. The next run tries again."""
-    FAILED = "failed"
-
-
-# These skips follow from the options and seeds, so each run judges them afresh.
-EXCLUDED, OUT_OF_SCOPE = "excluded", "out of scope"
+_MAX_VARIABLES = 999  # In one statement, before SQLite 3.32.
 
 
 class Link(NamedTuple):
+    """A URL to queue."""
+
     url: str
+    """Its key."""
+    request_url: str | None
+    """How it is requested; empty if as its key. None leaves what the store knows."""
     seed_id: int
     depth: int
     kind: str = "page"
@@ -43,11 +34,12 @@ class Link(NamedTuple):
     """The redirects, or nested sitemaps, that led here."""
 
 
-class Visit(NamedTuple):
-    """A frontier row whose turn has come."""
+class FrontierRow(NamedTuple):
+    """A row whose turn has come."""
 
     id: int
     url: str
+    request_url: str
     depth: int
     kind: str
     hops: int
@@ -58,58 +50,66 @@ class Visit(NamedTuple):
 class Batch:
     """Changes that commit together."""
 
-    outcomes: list[tuple[str, str | None, str | None, int, int]] = field(default_factory=list)
+    outcomes: list[tuple[int, str, str | None, str | None, int, str]] = field(default_factory=list)
     pages: list[dict[str, Any]] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    moved_seeds: list[tuple[StoredSeed, int]] = field(default_factory=list)
-    """Each with the number of redirects that it has followed."""
+    returns: list[Link] = field(default_factory=list)
+    """URLs that redirected, and to which redirects have led back."""
+    moved_seeds: list[Link] = field(default_factory=list)
 
     def settle(
-        self, visit: Visit, seed: StoredSeed, state: State, cause: str = "", detail: str = ""
+        self, row: FrontierRow, seed: StoredSeed, state: State, cause: str = "", detail: str = ""
     ) -> None:
-        self.outcomes.append((state, cause or None, storable(detail) or None, seed.id, visit.id))
+        self.outcomes.append(
+            (seed.id, state, cause or None, storable(detail) or None, row.id, row.request_url)
+        )
+
+    def store(self, row: FrontierRow, seed: StoredSeed, record: Record) -> None:
+        self.settle(row, seed, State.STORED)
+        label = {"label": seed.label, "source": seed.label and "seed"}
+        self.pages.append({"url": row.url, "seed_id": seed.id, **label, **content_columns(record)})
 
     def seed_ids(self) -> set[int]:
         """Return the seeds whose rows this batch changes."""
-        return (
-            {seed_id for _, _, _, seed_id, _ in self.outcomes}
-            | {link.seed_id for link in self.links}
-            | {seed.id for seed, _ in self.moved_seeds}
-        )
-
-    def store(self, visit: Visit, seed: StoredSeed, record: Record) -> None:
-        self.settle(visit, seed, State.STORED)
-        self.pages.append(
-            {"url": visit.url, "label": seed.label, "seed_id": seed.id, **content_columns(record)}
-        )
+        links = (*self.links, *self.returns, *self.moved_seeds)
+        return {outcome[0] for outcome in self.outcomes} | {link.seed_id for link in links}
 
 
-_SETTLE = "UPDATE frontier SET state = ?, cause = ?, detail = ?, seed_id = ? WHERE id = ?"
-_NEW_ROW = """
-    INSERT INTO frontier (url, seed_id, depth, kind, hops, state) VALUES (?, ?, ?, ?, ?, 'waiting')
-    ON CONFLICT (url) DO UPDATE SET depth = excluded.depth"""
-_ADD_LINK = f"{_NEW_ROW} WHERE excluded.depth < depth"
-_ADD_SEED = f"""{_NEW_ROW}, seed_id = excluded.seed_id, hops = excluded.hops, kind = 'page',
-        cause = NULL, detail = NULL, state = iif(state IN ('stored', 'stale'), state, 'waiting')"""
+# A refusal is of one spelling. If a plainer one was found meanwhile, the row goes on waiting.
+_SETTLE = """UPDATE frontier SET (seed_id, state, cause, detail) = (?1, ?2, ?3, ?4)
+    WHERE id = ?5 AND (?2 NOT IN ('skipped', 'failed') OR coalesce(request_url, '') = ?6)"""
+_NEW_ROW = f"""
+    INSERT INTO frontier (url, request_url, seed_id, depth, kind, hops, state, key_version)
+    VALUES (?, ?, ?, ?, ?, ?, 'waiting', {KEY_VERSION}) ON CONFLICT (url) DO UPDATE SET"""
+_ADD_LINK = f"{_NEW_ROW} depth = excluded.depth WHERE excluded.depth < depth"
+_PREFER_PLAIN = """
+    UPDATE frontier SET request_url = '', state = 'waiting', cause = NULL, detail = NULL
+    WHERE url = ? AND request_url != '' AND depth > 0
+    AND state IN ('waiting', 'skipped', 'failed')"""
+_REQUEUE = f"""{_NEW_ROW} depth = min(depth, excluded.depth),
+    seed_id = excluded.seed_id, hops = excluded.hops, kind = excluded.kind,
+    request_url = coalesce(excluded.request_url, request_url), cause = NULL, detail = NULL,
+    state = CASE WHEN state IN ('stored', 'stale') THEN state ELSE 'waiting' END"""
 _FROM_SEED = "coalesce(label_source, 'seed') = 'seed'"
 _STORE_PAGE = f"""
     INSERT INTO pages (url, origin, label, label_source, seed_id,
         fetched_at, status, content_type, digest, size, headers, body)
-    VALUES (:url, '', :label, iif(:label IS NULL, NULL, 'seed'), :seed_id,
+    VALUES (:url, '', :label, :source, :seed_id,
         :fetched_at, :status, :content_type, :digest, :size, :headers, :body)
     ON CONFLICT (url) DO UPDATE SET
         (seed_id, fetched_at, status, content_type, digest, size, headers, body) =
         (:seed_id, :fetched_at, :status, :content_type, :digest, :size, :headers, :body),
-        label = iif({_FROM_SEED}, :label, label),
-        label_source = iif({_FROM_SEED}, excluded.label_source, label_source)"""
+        label = CASE WHEN {_FROM_SEED} THEN :label ELSE label END,
+        label_source = CASE WHEN {_FROM_SEED} THEN :source ELSE label_source END"""
 _IN_CRAWL = "seed_id IN (SELECT id FROM seeds WHERE crawl_id = :crawl)"
 _HAS_PAGE = "EXISTS (SELECT 1 FROM pages WHERE url = frontier.url AND seed_id IS NOT NULL)"
 
 
-class Frontier:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._execute = connection.exec_driver_sql
+class FrontierTable:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.connection: Connection = store.connection
+        self._execute = store.connection.exec_driver_sql
 
     def _execute_many(self, statement: str, rows: list[Any]) -> None:
         if rows:
@@ -117,41 +117,68 @@ class Frontier:
 
     def commit(self, batch: Batch, pauses: Mapping[str, float]) -> None:
         """Write pages, their links and their frontier rows in one transaction."""
-        with transaction(self._connection):
+        with transaction(self.connection):
             self._execute_many(_STORE_PAGE, batch.pages)
             self._execute_many(_SETTLE, batch.outcomes)
             self._execute_many(_ADD_LINK, batch.links)
-            self._plant(batch.moved_seeds)
+            self._execute_many(_PREFER_PLAIN, [(k.url,) for k in batch.links if not k.request_url])
+            self._execute_many(_REQUEUE, batch.returns)
+            self._queue_seeds(batch.moved_seeds)
             self._execute_many("REPLACE INTO pauses VALUES (?, ?)", list(pauses.items()))
 
-    def _plant(self, seeds: list[tuple[StoredSeed, int]]) -> None:
+    def _queue_seeds(self, links: list[Link]) -> None:
         self._execute_many(
             "UPDATE seeds SET final_url = ? WHERE id = ?",
-            [(seed.final_url, seed.id) for seed, _ in seeds],
+            [(link.url, link.seed_id) for link in links],
         )
-        self._execute_many(
-            _ADD_SEED, [Link(seed.final_url, seed.id, 0, hops=hops) for seed, hops in seeds]
-        )
+        self._execute_many(_REQUEUE, links)
 
-    def reopen(self, crawl_id: int, seeds: list[StoredSeed], retry: bool) -> None:
-        """Queue the seeds, and what deserves another try, inside the caller's transaction."""
+    def reopen(
+        self, crawl_id: int, seeds: list[StoredSeed], retry: bool, causes: Iterable[str]
+    ) -> None:
+        """Queue a crawl's seeds and deferred URLs, inside the caller's transaction.
+
+        Also queue the URLs that gave no page for one of `causes`, or with `retry` for any.
+        """
         dead_ends = set(
             self._execute(
                 "SELECT url FROM frontier WHERE depth = 0 AND state IN ('failed', 'skipped')"
             ).scalars()
         )
-        self._execute(
-            f"""UPDATE frontier
-            SET state = iif({_HAS_PAGE}, 'stale', 'waiting'), cause = NULL, detail = NULL
+        self._execute_many(
+            f"""UPDATE frontier SET cause = NULL, detail = NULL,
+                state = CASE WHEN {_HAS_PAGE} THEN 'stale' ELSE 'waiting' END
             WHERE {_IN_CRAWL} AND state IN ('deferred', 'failed', 'skipped')
-            AND (:retry OR state = 'deferred' OR cause IN ('{EXCLUDED}', '{OUT_OF_SCOPE}')
-                OR depth = 0)""",
-            {"crawl": crawl_id, "retry": retry},
+            AND (:retry OR state = 'deferred' OR cause = :cause OR depth = 0)""",
+            [{"crawl": crawl_id, "retry": retry, "cause": cause} for cause in causes],
         )
         for seed in seeds:
             if seed.final_url in dead_ends:  # Its redirects may lead somewhere better by now.
                 seed.final_url = seed.url
-        self._plant([(seed, 0) for seed in seeds])
+        self._queue_seeds([Link(seed.final_url, None, seed.id, 0) for seed in seeds])
+
+    def mark_damaged(self, urls: Iterable[str]) -> None:
+        """Queue crawled pages whose stored copies cannot be read."""
+        with transaction(self.connection):
+            self._execute_many(
+                "UPDATE frontier SET state = 'stale' WHERE url = ? AND state = 'stored'",
+                [(url,) for url in urls],
+            )
+
+    def lacks_request_urls(self) -> bool:
+        """Tell whether there are rows from release 0.1, which kept only keys."""
+        lacking = "SELECT 1 FROM frontier WHERE key_version = 1 AND request_url IS NULL LIMIT 1"
+        return self._execute(lacking).first() is not None
+
+    def fill_request_urls(self, by_key: Mapping[str, str]) -> None:
+        """Give each row that lacks one its request URL. Any other key stands for itself."""
+        with transaction(self.connection):
+            self._execute_many(
+                """UPDATE frontier SET request_url = ?2
+                WHERE url = ?1 AND request_url IS NULL AND depth > 0""",
+                list(by_key.items()),
+            )
+            self._execute("UPDATE frontier SET request_url = '' WHERE request_url IS NULL")
 
     def mark_stale(self, crawl_id: int, max_depth: int) -> None:
         """Queue a crawl's pages to be fetched again, unless an earlier refresh is unfinished."""
@@ -183,7 +210,7 @@ class Frontier:
                 page_moves.append((new_id, page_id))
             if page_id and from_seed and new_label != label:
                 labels.append((new_label, new_label and "seed", page_id))
-        with transaction(self._connection):
+        with transaction(self.connection):
             self._execute_many("UPDATE frontier SET seed_id = ? WHERE id = ?", row_moves)
             self._execute_many("UPDATE pages SET seed_id = ? WHERE id = ?", page_moves)
             self._execute_many(
@@ -191,14 +218,36 @@ class Frontier:
                 labels,
             )
 
-    def next_visits(self, seed_id: int, state: State, max_depth: int, limit: int) -> list[Visit]:
+    def next_rows(
+        self, seed_id: int, state: State, max_depth: int, limit: int
+    ) -> list[FrontierRow]:
         """Return a seed's first rows in one state, breadth-first."""
         rows = self._execute(
-            """SELECT id, url, depth, kind, hops, state = 'stale' FROM frontier
-            WHERE seed_id = ? AND state = ? AND depth <= ? ORDER BY depth, id LIMIT ?""",
+            """SELECT id, url, coalesce(request_url, ''), depth, kind, hops, state = 'stale'
+            FROM frontier WHERE seed_id = ? AND state = ? AND depth <= ?
+            ORDER BY depth, id LIMIT ?""",
             (seed_id, state, max_depth, limit),
         )
-        return list(map(Visit._make, rows.all()))
+        return list(map(FrontierRow._make, rows.all()))
+
+    def without_known(self, links: Sequence[Link]) -> list[Link]:
+        """Return the links that are new, or that have a shorter path or a plainer spelling."""
+        known: dict[str, tuple[int, str | None]] = {}
+        for start in range(0, len(links), _MAX_VARIABLES):
+            keys = tuple(link.url for link in links[start : start + _MAX_VARIABLES])
+            rows = self._execute(
+                f"""SELECT url, depth, request_url FROM frontier
+                WHERE url IN ({",".join("?" * len(keys))})""",
+                keys,
+            )
+            known |= {url: (depth, request_url) for url, depth, request_url in rows.all()}
+        return [
+            link
+            for link in links
+            if (row := known.get(link.url)) is None
+            or link.depth < row[0]
+            or (row[1] and not link.request_url)
+        ]
 
     def leads_to(self, start: str, end: str) -> bool:
         """Tell whether the recorded redirects from `start` reach `end`."""
@@ -211,14 +260,11 @@ class Frontier:
         )
         return found.first() is not None
 
-    def stored_headers(self, url: str) -> dict[str, str]:
-        """Return a stored page's headers, with their names in lower case."""
-        headers = self._execute("SELECT headers FROM pages WHERE url = ?", (url,)).scalar()
-        return {name.lower(): value for name, value in json.loads(headers or "[]")}
-
-    def stored_page(self, url: str) -> Page | None:
-        row = self._execute("SELECT * FROM pages WHERE url = ? AND seed_id", (url,)).first()
-        return page_from(row) if row else None
+    def stored_record(self, url: str) -> Record | None:
+        """Return a crawled page, unless it is missing or damaged."""
+        page_id = self._execute("SELECT id FROM pages WHERE url = ? AND seed_id", (url,)).scalar()
+        found = list(self._store.read(range(page_id, page_id + 1))) if page_id else []
+        return found[0] if found and isinstance(found[0], Record) else None
 
     def seeds_with_links(self) -> set[int]:
         return set(self._execute("SELECT DISTINCT seed_id FROM frontier WHERE depth > 0").scalars())

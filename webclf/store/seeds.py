@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, insert, select
 from sqlalchemy.dialects.sqlite import insert as upsert
@@ -11,8 +11,9 @@ from sqlalchemy.dialects.sqlite import insert as upsert
 from webclf.errors import InputError
 from webclf.store.connection import transaction
 from webclf.store.database import Store
-from webclf.store.tables import crawls, frontier, seeds
-from webclf.urls import MAX_URL_LENGTH, normalise
+from webclf.store.keys import stored_key
+from webclf.store.tables import KEY_VERSION, crawls, frontier, seeds
+from webclf.urls import MAX_URL_LENGTH, absolute, key_of
 
 
 @dataclass(slots=True, eq=False)
@@ -27,39 +28,49 @@ class StoredSeed:
     """False for an entry of a plain list, which labels its own page and no other."""
 
 
-def labels_by_url(typed: Iterable[tuple[str, str | None]]) -> dict[str, str | None]:
-    """Return each seed's normalised URL and its label, without repeats."""
-    labels: dict[str, str | None] = {}
+class TypedSeed(NamedTuple):
+    url: str
+    """As a browser would request it."""
+    label: str | None
+
+
+def seeds_by_key(
+    typed: Iterable[tuple[str, str | None]], connection: Connection | None = None
+) -> dict[str, TypedSeed]:
+    """Return the seeds without repeats, by their keys: those in a store, given a connection."""
+    found: dict[str, TypedSeed] = {}
     for typed_url, label in typed:
-        url = normalise(typed_url)
+        url = absolute(typed_url)
         if url is None:
             raise InputError(
                 f"{typed_url[:200]!r} is not an http or https address "
                 f"of at most {MAX_URL_LENGTH:,} characters."
             )
-        if label and labels.get(url) not in (None, label):
+        key = stored_key(connection, url) if connection else key_of(url)
+        first = found.get(key, TypedSeed(url, None))
+        if label and first.label not in (None, label):
             raise InputError(
-                f"The seed {url} has two labels, {labels[url]!r} and {label!r}. Keep one."
+                f"The seed {key} has two labels, {first.label!r} and {label!r}. Keep one."
             )
-        labels[url] = label or labels.get(url)
-    return labels
+        found[key] = TypedSeed(first.url, label or first.label)
+    return found
 
 
 def add_seeds(
     store: Store, typed: Iterable[tuple[str, str | None]], options: Mapping[str, Any]
 ) -> int:
     """Remember the seeds that are new, for a later crawl with `options`. Return their number."""
-    labels = labels_by_url(typed)
     with transaction(store.connection) as connection:
+        new = seeds_by_key(typed, connection)
         for url in connection.scalars(select(seeds.c.url)):
-            labels.pop(url, None)
-        if labels:
-            save_crawl(connection, labels, options)
-    return len(labels)
+            new.pop(url, None)
+        if new:
+            save_crawl(connection, new, options)
+    return len(new)
 
 
 def save_crawl(
-    connection: Connection, labels: Mapping[str, str | None], options: Mapping[str, Any]
+    connection: Connection, by_key: Mapping[str, TypedSeed], options: Mapping[str, Any]
 ) -> int:
     """Make these seeds one crawl, and return its id. A seed without a label keeps its old one."""
     new_crawl = insert(crawls).values(options=json.dumps(options))
@@ -71,10 +82,18 @@ def save_crawl(
             set_={"label": func.coalesce(new.excluded.label, seeds.c.label), "crawl_id": crawl_id},
         ),
         [
-            {"url": url, "final_url": url, "label": label, "crawl_id": crawl_id}
-            for url, label in labels.items()
+            {"url": key, "final_url": key, "label": seed.label, "crawl_id": crawl_id}
+            for key, seed in by_key.items()
         ],
     )
+    if respelt := [(key, seed.url) for key, seed in by_key.items() if seed.url != key]:
+        connection.exec_driver_sql(
+            f"""INSERT INTO frontier
+                (url, request_url, seed_id, depth, kind, hops, state, key_version)
+            SELECT ?1, ?2, id, 0, 'page', 0, 'waiting', {KEY_VERSION} FROM seeds WHERE url = ?1
+            ON CONFLICT (url) DO UPDATE SET request_url = ?2""",
+            respelt,
+        )
     connection.execute(delete(crawls).where(crawls.c.id.not_in(select(seeds.c.crawl_id))))
     return crawl_id
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from webclf.page import Page
 from webclf.sites import site_of
 from webclf.store.database import Store
-from webclf.store.frontier import State
+from webclf.store.states import State
 from webclf.store.tables import frontier, pages, seeds
 
 _QUEUED = (State.WAITING, State.STALE)

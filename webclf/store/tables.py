@@ -2,8 +2,11 @@
 
 from sqlalchemy import Column, Float, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration, named here so that opening a current store need not import Alembic."""
+
+KEY_VERSION = 2
+"""Of the keys that `webclf.urls` makes. Those of release 0.1 have version 1."""
 
 metadata = MetaData()
 
@@ -37,6 +40,8 @@ frontier = Table(
     Column("state", Text, nullable=False),
     Column("cause", Text),
     Column("detail", Text),
+    Column("request_url", Text),
+    Column("key_version", Integer, nullable=False, default=KEY_VERSION, server_default="1"),
     Index("frontier_by_url", "url", unique=True),
     Index("frontier_queue", "seed_id", "state", "depth"),
 )

@@ -134,18 +134,36 @@ def test_meta_robots_and_x_robots_tag_are_obeyed(site, crawl, db):
     assert db.causes() == {"/noindex": "marked noindex", "/none": "marked noindex"}
 
 
-def test_the_user_agent_is_honest_and_no_cookie_is_sent_or_kept(site, crawl, db):
+def test_the_user_agent_is_honest_and_no_password_is_sent_or_cookie_kept(site, crawl, db):
     site.answer("/", '<a href="next">x</a>', Set_Cookie="id=secret")
     crawl(site.url.replace("//", "//name:secret@"), contact="me@example.org")
     assert len(site.log) == 3
     for seen in site.log:
         assert seen.headers["User-Agent"] == f"webclf/{__version__} (+me@example.org)"
-        assert not {"Cookie", "Authorization"} & seen.headers.keys()
+        assert "Authorization" not in seen.headers
     assert b"secret" not in db.path.read_bytes()
 
 
 def test_many_hosts_are_crawled_without_a_connection_kept_for_each(site, names, crawl):
     site.tree("/", 2)
     names |= {f"site{n}.test": site for n in range(100)}
+    names.public |= names.keys()
     assert crawl(*(f"http://{name}/0" for name in names)).pages == 200
     assert {seen.headers["Connection"] for seen in site.log} == {"close"}
+
+
+def test_pages_do_not_wait_for_the_robots_txt_of_every_host(site, names, crawl):
+    site.page("/")
+    names |= {f"site{n}.test": site for n in range(500)}
+    names.public |= names.keys()
+    assert crawl(*(f"http://{name}/" for name in names)).pages == 500
+    assert [seen.path for seen in site.log].index("/") < 200
+
+
+def test_robots_txt_judges_the_link_as_it_is_written(site, crawl, db):
+    site.routes["/robots.txt"] = "User-agent: *\nDisallow: /*?route=checkout/\nDisallow: /*utm_"
+    site.page("/", "?route=checkout/cart&product_id=7", "a?utm_source=x", "b?utm_source=x", "c")
+    site.page("/c", "b")
+    site.page("/b")
+    crawl(site.url)
+    assert site.paths == ["/", "/c", "/b"] and db.pages() == {"/", "/b", "/c"}

@@ -1,0 +1,38 @@
+"""The downloader middleware that gives a site its cookies back. They are kept only in memory."""
+
+from scrapy import Request
+from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
+
+from webclf.urls import host_of
+
+MAX_COOKIES_PER_HOST = 180
+"""As in browsers."""
+
+
+class CookiesMiddleware:
+    """Has a jar for each host and its `www`, so that a cookie reaches no other site."""
+
+    def __init__(self) -> None:
+        self._jars: dict[str, CookieJar] = {}
+
+    def process_request(self, request: Request) -> None:
+        if jar := self._jars.get(_jar_name(request)):
+            # A retry has the header of the last attempt. Another middleware's cookies must stay.
+            sent = request.headers.pop("Cookie", None) or []
+            given = request.meta.setdefault("given_cookies", sent)
+            jar.add_cookie_header(request)
+            if pairs := [*given, *request.headers.getlist("Cookie")]:
+                request.headers["Cookie"] = b"; ".join(pairs)
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if "Set-Cookie" in response.headers:
+            jar = self._jars.get(name := _jar_name(request))
+            if jar is None or len(jar) > MAX_COOKIES_PER_HOST:
+                jar = self._jars[name] = CookieJar()
+            jar.extract_cookies(response, request)
+        return response
+
+
+def _jar_name(request: Request) -> str:
+    return host_of(request.url).removeprefix("www.")

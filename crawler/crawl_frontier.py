@@ -1,0 +1,262 @@
+"""The frontier of a crawl: which links are queued in the store, and what becomes of each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from scrapy.linkextractors import IGNORED_EXTENSIONS
+
+from webclf.crawler.errors import EXCLUDED, OUT_OF_SCOPE, FetchError
+from webclf.crawler.frontier import Frontier, check_redirect, seed_may_move
+from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
+from webclf.crawler.links import stored_links
+from webclf.crawler.options import CrawlOptions
+from webclf.crawler.pace import Pace
+from webclf.crawler.scope import Scopes
+from webclf.crawler.seed_queues import SeedQueue, SeedQueues
+from webclf.crawler.traps import Traps
+from webclf.store.frontier import Batch, FrontierRow, FrontierTable, Link
+from webclf.store.keys import stored_key
+from webclf.store.records import Record
+from webclf.store.seeds import StoredSeed
+from webclf.store.states import State
+from webclf.urls import host_of, origin_of
+
+BATCH_VISITS = 32
+"""What a crash can cost: these visits, and those under way, are made again."""
+MAX_SITEMAPS_PER_HOST = 200
+MAX_NOINDEX_PER_SEED = 1000
+"""Such pages use none of the page budget, so past this number their links are not followed."""
+
+_REMEMBERED_LINKS = 2**15
+# /wiki/Node.js is a page, so endings that also end names are left to the Content-Type.
+_FILE_ENDINGS = frozenset(IGNORED_EXTENSIONS) - {"js", "py", "sh", "ai", "rb", "cpp"}
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+@dataclass(slots=True)
+class _OpenRow:
+    queue: SeedQueue
+    row: FrontierRow
+    page_links: list[str] = field(default_factory=list)
+    new_links: list[Link] = field(default_factory=list)
+    """These wait for the visit's item, to be committed with it."""
+
+
+class CrawlFrontier(Frontier):
+    def __init__(
+        self,
+        table: FrontierTable,
+        scopes: Scopes,
+        seeds: list[StoredSeed],
+        options: CrawlOptions,
+        pace: Pace,
+        advance: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self.seeds_moved = False
+        self._table, self._scopes, self._options = table, scopes, options
+        self._pace, self._advance = pace, advance
+        self._queues = SeedQueues(table, seeds, options, self._wake)
+        self._rows: dict[Visit, _OpenRow] = {}
+        self._batch = Batch()
+        self._uncommitted: list[_OpenRow] = []
+        self._seen_at_depth: dict[str, int] = {}
+        self._traps = Traps()
+        self._n_noindex: Counter[int] = Counter()
+        self._n_sitemaps: Counter[str] = Counter()
+        self._n_returns: Counter[str] = Counter()
+        if options.depth:
+            self._queue_first_links(seeds)
+
+    def _queue_first_links(self, seeds: list[StoredSeed]) -> None:
+        # A seed that was fetched with --depth 0 left no links. Its stored page still has them.
+        with_links = self._table.seeds_with_links()
+        for seed in seeds:
+            if seed.id not in with_links and (record := self._table.stored_record(seed.final_url)):
+                self._batch.links += self._page_links(stored_links(record), seed, depth=1)
+            self._look_for_sitemaps(seed)
+        self.commit()
+
+    # Starting visits.
+
+    def _take(self, host: str) -> Visit | None:
+        while taken := self._queues.take(host):
+            opened = _OpenRow(*taken)
+            seed, row = opened.queue.seed, opened.row
+            owner = self._scopes.owner(row.url, seed.id) if row.kind == PAGE else None
+            if owner and owner is not seed:  # It has passed to another seed since it was queued.
+                self._batch.settle(row, owner, State.STALE if row.stale else State.WAITING)
+                self._finish(opened, stored=False, n_requests=0)
+                continue
+            visit = Visit([row.request_url or row.url], row.kind, seed.has_scope)
+            if row.stale and (record := self._table.stored_record(row.url)):
+                visit.headers = {
+                    _CONDITIONS[name.lower()]: value
+                    for name, value in record.headers
+                    if name.lower() in _CONDITIONS and value.isprintable()
+                }
+            self._rows[visit] = opened
+            return visit
+        return None
+
+    def _find_work(self) -> bool:
+        if not self._rows:
+            self.commit()
+        self._queues.wake_for_budget()
+        return bool(self._ready_hosts)
+
+    def check(self, visit: Visit) -> None:
+        seed, row = self._rows[visit].queue.seed, self._rows[visit].row
+        if row.kind != PAGE or row.url == seed.final_url:
+            return
+        if self._scopes.owner(row.url, seed.id) is None:
+            raise FetchError(State.SKIPPED, OUT_OF_SCOPE)
+        if not self._options.wants(row.url, visit.trail[0]):
+            raise FetchError(State.SKIPPED, EXCLUDED)
+        ending = row.url.rpartition(".")[2].lower()
+        if ending in _FILE_ENDINGS and "?" not in row.url:
+            raise FetchError(State.SKIPPED, "not HTML", f".{ending}")
+
+    # Links.
+
+    def new_links(self, visit: Visit, urls: list[str], kind: str) -> list[Link]:
+        opened = self._rows[visit]
+        seed, row = opened.queue.seed, opened.row
+        if kind == SITEMAP:
+            links = self._sitemap_links(urls, seed, row.hops + 1)
+        elif row.kind == SITEMAP:
+            links = self._listed_links(urls, seed, row.url)
+        else:
+            opened.page_links = urls
+            links = self._page_links(urls, seed, row.depth + 1)
+        return self._table.without_known(list(links))
+
+    def add(self, finder: Visit, link: Link) -> None:
+        self._rows[finder].new_links.append(link)
+
+    def _link(
+        self, url: str, seed: StoredSeed, depth: int, kind: str = PAGE, hops: int = 0
+    ) -> Link:
+        key = stored_key(self._table.connection, url)
+        return Link(key, "" if url == key else url, seed.id, depth, kind, hops)
+
+    def _page_links(self, urls: list[str], seed: StoredSeed, depth: int) -> Iterator[Link]:
+        """Yield the links in a seed's scope, those past the depth limit too: it may be raised."""
+        seen, scopes, host = self._seen_at_depth, self._scopes, host_of(seed.final_url)
+        if len(seen) > _REMEMBERED_LINKS:
+            seen.clear()  # This only spares the store some work: its index has the last word.
+        for url in urls:
+            if seen.get(url, depth + 1) > depth and host in url:
+                link = self._link(url, seed, depth)
+                if scopes.holds(seed, link.url):
+                    seen[url] = depth
+                    yield link._replace(seed_id=(scopes.owner(link.url, seed.id) or seed).id)
+
+    def _listed_links(self, urls: list[str], seed: StoredSeed, sitemap: str) -> Iterator[Link]:
+        """Yield a sitemap's pages, as links from their seeds. It serves every seed of its host."""
+        for link in (self._link(url, seed, 1) for url in urls if seed_may_move(sitemap, url)):
+            if owner := self._scopes.owner(link.url, seed.id):
+                yield link._replace(seed_id=owner.id)
+
+    def _sitemap_links(self, urls: list[str], seed: StoredSeed, hops: int) -> Iterator[Link]:
+        for url in urls:
+            if url not in self._seen_at_depth and seed_may_move(seed.final_url, url):
+                self._seen_at_depth[url] = 1
+                self._n_sitemaps[host_of(url)] += 1
+                if self._n_sitemaps[host_of(url)] <= MAX_SITEMAPS_PER_HOST:
+                    yield self._link(url, seed, 1, SITEMAP, hops)
+
+    def _look_for_sitemaps(self, seed: StoredSeed) -> None:
+        if self._options.sitemaps and self._options.depth:
+            url = f"{origin_of(seed.final_url)}/sitemap.xml"
+            self._batch.links.append(self._link(url, seed, 1, SITEMAP))
+
+    # Outcomes.
+
+    def follows_at_once(self, visit: Visit, target: str) -> bool:
+        """Follow a site to another spelling of the same URL. Other targets get their own rows."""
+        row = self._rows[visit].row
+        if stored_key(self._table.connection, target) != row.url:
+            return False
+        check_redirect(target, True, len(visit.trail) - 1, visit.trail.count(target))
+        return True
+
+    def record(self, item: VisitItem) -> None:
+        """Put a visit's outcome, its page and its links in the batch."""
+        super().record(item)
+        opened = self._rows.pop(item.visit)
+        seed, row, stored = opened.queue.seed, opened.row, False
+        try:
+            if item.error:
+                raise item.error
+            if item.redirect:
+                self._redirect(seed, row, item.redirect)
+            elif item.record:
+                self._store(opened, item.record, item.noindex)
+                stored = True
+            else:
+                self._batch.settle(row, seed, State.STORED)
+        except FetchError as error:
+            if row.kind == SITEMAP and not row.hops and error.cause == "HTTP 404":
+                self._batch.settle(row, seed, State.SKIPPED, "no sitemap")
+            else:
+                self._batch.settle(row, seed, error.state, error.cause, error.detail)
+        if stored or (row.stale and row.kind == PAGE):
+            self._advance()
+        self._batch.links += opened.new_links
+        self._finish(opened, stored, item.visit.n_requests if row.kind == PAGE else 0)
+
+    def _store(self, opened: _OpenRow, record: Record, noindex: bool) -> None:
+        seed, page = opened.queue.seed, record.page
+        self._n_noindex[seed.id] += noindex
+        if noindex and self._n_noindex[seed.id] > MAX_NOINDEX_PER_SEED:
+            self._drop_links(opened, set(opened.page_links))
+        elif opened.new_links:
+            endless = self._traps.endless_links(page.url, page.body, opened.page_links)
+            self._drop_links(opened, endless)
+        if noindex:
+            raise FetchError(State.SKIPPED, "marked noindex")
+        self._batch.store(opened.row, seed, record)
+
+    def _drop_links(self, opened: _OpenRow, urls: set[str]) -> None:
+        opened.new_links = [k for k in opened.new_links if (k.request_url or k.url) not in urls]
+        for url in urls:
+            self._seen_at_depth.pop(url, None)
+
+    def _redirect(self, seed: StoredSeed, row: FrontierRow, target: str) -> None:
+        link = self._link(target, seed, row.depth, row.kind, row.hops + 1)
+        movers = self._scopes.seeds_at(row.url)
+        if movers or row.kind == SITEMAP:
+            allowed = seed_may_move(row.url, target)
+        else:
+            allowed = self._scopes.holds(seed, link.url)
+        self.commit()  # The earlier hops of a loop must be in the store to be seen.
+        if returns := self._table.leads_to(link.url, row.url):
+            self._n_returns[link.url] += 1
+        check_redirect(link.url, allowed, row.hops, self._n_returns[link.url])
+        if movers:
+            self._scopes.move(movers, link.url)
+            self.seeds_moved = True
+            self._batch.moved_seeds += [link._replace(seed_id=m.id, depth=0) for m in movers]
+            self._look_for_sitemaps(seed)
+        else:
+            (self._batch.returns if returns else self._batch.links).append(link)
+        self._batch.settle(row, seed, State.REDIRECTED, detail=link.url)
+
+    def _finish(self, opened: _OpenRow, stored: bool, n_requests: int) -> None:
+        self._queues.finish(opened.queue, opened.row, stored, n_requests)
+        self._uncommitted.append(opened)
+        if len(self._uncommitted) >= BATCH_VISITS:
+            self.commit()
+
+    def commit(self) -> None:
+        if not (self._uncommitted or self._batch.links or self._pace.new_pauses):
+            return
+        batch, self._batch = self._batch, Batch()
+        self._table.commit(batch, self._pace.new_pauses)
+        self._pace.new_pauses.clear()
+        for opened in self._uncommitted:
+            self._queues.committed(opened.queue, opened.row)
+        self._uncommitted.clear()
+        self._queues.wake(batch.seed_ids())

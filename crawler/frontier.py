@@ -1,0 +1,102 @@
+"""What the spider needs of a frontier, and the turns that hosts take in any frontier."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, OrderedDict
+
+from webclf.crawler.errors import FetchError
+from webclf.crawler.items import Visit, VisitItem
+from webclf.crawler.pace import MAX_CONNECTIONS_PER_HOST
+from webclf.store.frontier import Link
+from webclf.store.states import State
+from webclf.urls import host_of
+
+MAX_OPEN_VISITS = 1024
+MAX_REDIRECTS = 20
+"""As in the Fetch standard."""
+MAX_RETURNS = 2
+"""How often redirects may lead back to one URL, as they do on a site that tests for cookies."""
+
+
+def check_redirect(target: str, allowed: bool, hops: int, returns: int) -> None:
+    """Raise the reason, if there is one, not to follow a redirect."""
+    if not allowed:
+        raise FetchError(State.SKIPPED, "redirect out of scope", target)
+    if returns > MAX_RETURNS:
+        raise FetchError(State.FAILED, "redirect loop", target)
+    if hops >= MAX_REDIRECTS:
+        raise FetchError(State.FAILED, "too many redirects", f"more than {MAX_REDIRECTS}")
+
+
+class Frontier(ABC):
+    """The URLs to visit, and the place where their outcomes go."""
+
+    def __init__(self) -> None:
+        self._ready_hosts: OrderedDict[str, None] = OrderedDict()
+        self._open_by_host: Counter[str] = Counter()
+        self._open: dict[Visit, str] = {}
+
+    def next_visit(self) -> Visit | None:
+        """Return a visit that may start now. Hosts take turns."""
+        while len(self._open) < MAX_OPEN_VISITS and (self._ready_hosts or self._find_work()):
+            host, _ = self._ready_hosts.popitem(last=False)
+            if self._has_room(host) and (visit := self._take(host)):
+                self._open[visit] = host
+                self._open_by_host[host] += 1
+                self._wake(host)
+                return visit
+        return None
+
+    def _has_room(self, host: str) -> bool:
+        # Half of the visits are kept for hosts that have none, so that slow ones cannot take all.
+        crowded = len(self._open) >= MAX_OPEN_VISITS // 2
+        return self._open_by_host[host] < (1 if crowded else 2 * MAX_CONNECTIONS_PER_HOST)
+
+    def _wake(self, host: str) -> None:
+        self._ready_hosts[host] = None
+
+    def is_finished(self) -> bool:
+        return not (self._open or self._ready_hosts)
+
+    def record(self, item: VisitItem) -> None:
+        """End a visit."""
+        host = self._open.pop(item.visit)
+        self._open_by_host[host] -= 1
+        self._wake(host)
+
+    @abstractmethod
+    def _take(self, host: str) -> Visit | None:
+        """Return the next visit to a host."""
+
+    @abstractmethod
+    def follows_at_once(self, visit: Visit, target: str) -> bool:
+        """Tell whether a visit goes on to a redirect's target, or else ends with the redirect.
+
+        Raises FetchError if the redirect must not be followed.
+        """
+
+    # A frontier that follows no links and keeps nothing has no use for the rest.
+
+    def _find_work(self) -> bool:
+        """Wake hosts now that none is ready, and tell whether any woke."""
+        return False
+
+    def check(self, visit: Visit) -> None:
+        """Raise FetchError if a visit should make no request."""
+        return None
+
+    def new_links(self, visit: Visit, urls: list[str], kind: str) -> list[Link]:
+        """Return those of the URLs found by a visit that are worth queueing."""
+        return []
+
+    def add(self, finder: Visit, link: Link) -> None:
+        """Queue one of `new_links`."""
+        raise NotImplementedError
+
+    def commit(self) -> None:
+        """Make the outcomes so far last."""
+        return None
+
+
+def seed_may_move(url: str, target: str) -> bool:
+    """Tell whether a seed may redirect: within its host, and to or from `www`, on either scheme."""
+    return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")

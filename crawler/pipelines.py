@@ -1,0 +1,32 @@
+"""The item pipeline that hands each visit's outcome to the frontier, and has it committed."""
+
+import asyncio
+
+from webclf.crawler.items import VisitItem
+from webclf.crawler.scheduler import Component
+
+COMMIT_SECONDS = 0.1
+
+
+class FrontierPipeline(Component):
+    _timer: asyncio.TimerHandle | None = None
+
+    def process_item(self, item: VisitItem) -> VisitItem:
+        if not self.spider.error:
+            with self.spider.aborting_on_error():
+                self.spider.frontier.record(item)
+            if not self._timer:
+                self._timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
+        return item
+
+    def close_spider(self) -> None:
+        self._commit()
+
+    def _commit(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if not self.spider.error:
+            with self.spider.aborting_on_error():
+                self.spider.frontier.commit()
+            self.spider.wake()

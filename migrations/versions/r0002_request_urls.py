@@ -1,0 +1,23 @@
+"""Keep each URL as it is requested beside its key, and mark the keys that release 0.1 made.
+
+No URL is rewritten, and only the crawler reads the new columns. So a store that cannot be
+written can be read as it is.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("frontier", sa.Column("request_url", sa.Text))
+    op.add_column(
+        "frontier", sa.Column("key_version", sa.Integer, nullable=False, server_default="1")
+    )
+    # Imported bookmarks had no row until their first crawl.
+    op.execute(
+        """INSERT OR IGNORE INTO frontier (url, seed_id, kind, depth, hops, state)
+        SELECT url, id, 'page', 0, 0, 'waiting' FROM seeds WHERE url = final_url ORDER BY id"""
+    )
