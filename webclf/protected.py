@@ -53,25 +53,26 @@ def is_own_output(path: FilePath) -> bool:
 def holds_labels_or_seeds(path: FilePath, own_header: Sequence[str] = ()) -> bool:
     """Tell whether a file is a filled-in sheet, a manifest or a list of addresses.
 
-    Predictions, a blank label sheet and a sheet whose header is `own_header` are not.
+    A blank label sheet is not. Nor are predictions, or a sheet with `own_header`, while their first
+    line is as webclf wrote it: a spreadsheet that saves them changes it.
     """
     start = _start(path)
     if suffix_of(path) in WORKBOOKS and start.startswith(_WORKBOOK_STARTS):
         return True
     if not start or start.startswith(_NOT_SHEETS):
         return False
+    first = start.partition(b"\n")[0].decode(errors="replace").split(",")
+    predicted = {"runner_up", "prediction"} & {*first} and _PREDICTION_COLUMNS.issuperset(first)
+    if predicted or first == list(own_header):
+        return False
     try:
-        return _sheet_is_users(path, own_header)
+        return _is_filled_in(path)
     except InputError:  # It is not what its name says, as with CSV in a file named .gz.
         return False
 
 
-def _sheet_is_users(path: FilePath, own_header: Sequence[str]) -> bool:
+def _is_filled_in(path: FilePath) -> bool:
     with open_sheet(path, errors="replace") as sheet:
-        first = sheet.splits[0].cells if sheet.splits else []
-        predicted = {"runner_up", "prediction"} & {*first} and _PREDICTION_COLUMNS.issuperset(first)
-        if predicted or first == list(own_header):
-            return False
         layout = sheet.find_header(["url", "label"])
         if layout is None:
             return any(_ADDRESS.match(split.cells[0]) for split in sheet.splits)

@@ -49,6 +49,7 @@ SHEETS = {
     "wide.txt": "url\tlabel\na.org\tnews\n".encode("utf-16"),
     "seeds.txt": b"example.org/news/,news\n",
     "checked.csv": b"input,url,label,confidence,runner_up,status,reason,mine\na,,x,0.9,y,ok,,y\n",
+    "resaved.csv": b"url,label,title,text\r\nhttp://a.org/,news,t,e\r\n",
     "book.xlsx": b"PK\3\4",
 }
 
