@@ -30,6 +30,8 @@ MAX_LINE_CHARACTERS = 3 * MAX_PAGE_BYTES + 2**21
 HEAD_LINES, _HEAD_CHARACTERS = 50, 2**22
 _LONGEST_NAME = 500
 _MAX_COLUMNS = 2**17
+# Toward a row's limit, each cell counts as this many characters, for the memory that it takes.
+_CELL_COST = 8
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 256 * 2**20
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -168,17 +170,20 @@ def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator
     taken: list[str] = []
     returned: list[str] = []
 
+    def cost(line: str) -> int:
+        return len(line) + _CELL_COST * (line.count(separator) + 1)
+
     def feed() -> Iterator[str]:
         size = 0
         for line in chain(returned.copy(), lines):
-            size = size + len(line) + 16 if taken else len(line)
+            size = cost(line) + (size if taken else 0)
             taken.append(line)
             if size >= MAX_LINE_CHARACTERS:
                 raise csv.Error
             yield line.rstrip(" \n") + "\n"
 
     def split_alone(line: str, fewest: int) -> _Record:
-        if is_cut(line):
+        if cost(line) >= MAX_LINE_CHARACTERS:
             return _Record(1, [], too_long())
         cells = _split_loosely(line, separator)
         if cells is None or (line.strip() and len(cells) < fewest):
@@ -292,7 +297,7 @@ class Sheet:
             elif any(map(str.strip, islice(raw_cells, width, None))):
                 advice = f"Put a value that holds {separator!r} in double quotes."
                 yield BadRow(line, f"{len(raw_cells)} cells where {width} were expected", advice)
-            elif any(cells):
+            elif any(cells) and not (cells[0] == "```" and not any(cells[1:])):  # Pasted Markdown.
                 yield line, cells + [""] * (width - len(cells))
 
 

@@ -116,6 +116,8 @@ def test_an_archive_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "FREE_EXPANSION_BYTES", 1000)
     with pytest.raises(InputError, match="over 200 times its size"):
         outcomes(tmp_path, gzip.compress(response(bytes(10**6))))
+    with pytest.raises(InputError, match="over 200 times its size"):
+        outcomes(tmp_path, response(gzip.compress(bytes(10**6)), b"Content-Encoding: gzip"))
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,9 @@ def read_wacz(path: FilePath, names: Iterable[str] | None = None) -> Iterator[Re
 
 
 def _archives_in(package: zipfile.ZipFile, kinds: Container[str] = ("warc", "wacz")) -> list[str]:
-    names = set(package.namelist())
-    return sorted(n for n in names if archive_kind(n) in kinds and not n.startswith("__MACOSX/"))
+    """Return the archives' names in their stored order, since a zip inside a zip rewinds slowly."""
+    names = sorted(set(package.namelist()), key=lambda name: package.getinfo(name).header_offset)
+    return [n for n in names if archive_kind(n) in kinds and not n.startswith("__MACOSX/")]
 
 
 def _read_members(
@@ -97,7 +98,7 @@ def _read_records(file: IO[bytes], origin: str, expansion: Expansion) -> Iterato
                 if not url.lower().startswith(("http:", "https:", _NO_URL)):
                     continue
                 if kind in _PAGE_RECORDS:
-                    yield _read_capture(record, url, f"{origin}:{number}")
+                    yield _read_capture(record, url, f"{origin}:{number}", expansion)
                 elif kind == "revisit":
                     yield Skip(url, "a revisit, which holds no body")
             return
@@ -127,7 +128,7 @@ def _seek_record(file: IO[bytes], position: int) -> int | None:
     return None
 
 
-def _read_capture(record: WarcRecord, url: str, origin: str) -> Record | Skip:
+def _read_capture(record: WarcRecord, url: str, origin: str, expansion: Expansion) -> Record | Skip:
     """Return the page in a record, with its body decoded."""
     label, group = record.headers.get(_LABEL), record.headers.get(_GROUP)
     if record.content_length > MAX_PAGE_BYTES + _MAX_HEADER_BYTES:
@@ -159,6 +160,7 @@ def _read_capture(record: WarcRecord, url: str, origin: str) -> Record | Skip:
             body = response.reader.read(MAX_PAGE_BYTES + 1)
             if not body[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
                 return Skip(url, "its body cannot be decoded", label)
+        expansion.add(max(0, len(body) - record.content_length))
     if len(body) > MAX_PAGE_BYTES:
         return Skip(url, TOO_LARGE, label)
     page = Page(body, "" if url.startswith(_NO_URL) else url, label, group, content_type, origin)
