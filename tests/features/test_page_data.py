@@ -23,6 +23,13 @@ SETTINGS = {
     "cookieBanner": {"description": "We and our partners use cookies to improve the site. " * 3},
 }
 DATA = json.dumps({"i18n": SETTINGS["i18n"], "post": {"id": 7, "body": f"<p>{PROSE}</p>"}})
+NUXT = [
+    ["ShallowReactive", 1],
+    {"i18n": 3, "post": 2},
+    {"loop": 1, "a": 4},
+    "Sign in. " * 20,
+    PROSE,
+]
 
 
 def shell(script, attributes=""):
@@ -39,7 +46,7 @@ SHELLS = {
         json.dumps({"@type": "Article", "articleBody": PROSE}), "type=application/ld+json"
     ),
     "next": shell(DATA, "id=__NEXT_DATA__ type='application/json'"),
-    "nuxt 3": shell(json.dumps([{"data": 1}, {"post": 2}, PROSE]), "type=application/json"),
+    "nuxt 3": shell(json.dumps(NUXT), "type=application/json"),
     "nuxt 2": shell(
         f"window.__NUXT__=(function(a){{return {{data:[{{text:'{PROSE}',b:a}}]}}}}(1));"
     ),

@@ -11,6 +11,8 @@ from webclf.features.html.zones import ANCHOR, HEADING, NAVIGATION, visible
 
 
 class Field(NamedTuple):
+    """A group of features: the zones that it reads, how many words of them, and its weight."""
+
     name: str
     zones: tuple[int, ...]
     max_words: int

@@ -34,6 +34,7 @@ _STATE_NAME = re.compile(r"(?i)__|state|data|props|context|store|initial|preload
 # Next.js streams rows such as `5:["$","p",...]` and `6:T1f4,` followed by 0x1f4 bytes of text.
 _NEXT_CHUNK = re.compile(rf"__next_f\.push\(\[1,\s*+({_STRING})", re.DOTALL)
 _NEXT_ROW = re.compile(rb"[\da-f]*+:T([\da-f]{1,8}),|[^\n]*+\n?")
+_NUXT_TABLE = re.compile(r'\s*+\[\s*+\[\s*+"(Shallow)?Reactive"')
 
 _KEY_WORD = re.compile(r"(?i:i18n|l10n)|[A-Z]?[a-z][a-z\d]*|[A-Z][A-Z\d]*(?![a-z])")
 # Nothing under a key with one of these words is the page's content.
@@ -60,6 +61,8 @@ _TAG = re.compile(r"<(?:style|script)\b[^<]*+|</?[a-zA-Z][^<>]*+>")
 _PLAIN_WORD = re.compile(r"\W{0,3}(?:[^\W\d_]|[^\0-\x7f]|'){1,30}\W{0,3}|[\d.,]+|\W")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _CODE = re.compile(r"[{}]|=>|==|\);")
+_LONGEST_KEY = 100
+# A string is judged by this many of its first characters.
 _SAMPLE = 600
 
 
@@ -108,7 +111,10 @@ def _key_words(key: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _is_not_content(key: str) -> bool:
+def _is_not_content(key: str, holds_object: bool = False) -> bool:
+    """Tell whether a key names settings, interface strings or the like."""
+    if key == "messages":  # A list of them holds posts, and an object holds translations.
+        return holds_object
     # A key with brackets or a colon is a cache's, and may hold any word of an address.
     return not re.search("[(:/]", key) and not _NOT_CONTENT.isdisjoint(_key_words(key))
 
@@ -117,7 +123,9 @@ def _page_strings(blocks: Iterable[tuple[str, bool]]) -> Iterator[_String]:
     """Yield the strings of each block that is data, and then those of Next.js's stream."""
     chunks: list[str] = []
     for block, is_json in blocks:
-        if is_json:
+        if is_json and _NUXT_TABLE.match(block):
+            yield from _table_strings(block)
+        elif is_json:
             block = unquote(block) if block.startswith("%7B") else block
             yield from _strings(block, 0, 0)[0]
         elif found := _NEXT_CHUNK.findall(block):
@@ -138,15 +146,36 @@ def _page_strings(blocks: Iterable[tuple[str, bool]]) -> Iterator[_String]:
             yield from _strings(row[0].decode(errors="ignore"), 0, 1)[0]
 
 
+def _table_strings(block: str) -> Iterator[_String]:
+    """Yield the strings of Nuxt 3's data: a flat list, whose values refer to others by position."""
+    try:
+        table = json.loads(block)
+    except (ValueError, RecursionError):
+        return
+    seen, pending = set(), [("", 0)]
+    while pending:
+        key, position = pending.pop()
+        if type(position) is not int or not 0 <= position < len(table) or position in seen:
+            continue
+        value = table[position]
+        if _is_not_content(key, isinstance(value, dict)):
+            continue
+        seen.add(position)
+        if isinstance(value, str):
+            yield _String(key, value.encode(errors="replace").decode())
+        elif isinstance(value, dict):
+            pending += [(name[:_LONGEST_KEY], item) for name, item in reversed(value.items())]
+        elif isinstance(value, list):
+            pending += [(key, item) for item in reversed(value)]
+
+
 def _strings(data: str, start: int, n_encodings: int) -> tuple[list[_String], int]:
     """Return the strings of the value at `start`, each with its key, and where the value ends."""
     strings: list[_String] = []
     key, depth, skipped_depth = "", 0, None
     for token in _TOKEN.finditer(data, start):
         if token["open"]:
-            # Under `messages`, a list holds posts and an object holds translations.
-            unwanted = _is_not_content(key) or (key, token[0]) == ("messages", "{")
-            if unwanted and skipped_depth is None:
+            if skipped_depth is None and _is_not_content(key, token[0] == "{"):
                 skipped_depth = depth
             depth += 1
             key = "" if token[0] == "{" else key
@@ -154,7 +183,7 @@ def _strings(data: str, start: int, n_encodings: int) -> tuple[list[_String], in
             key, depth = "", depth - 1
             skipped_depth = None if depth == skipped_depth else skipped_depth
         elif token["key"] or token["colon"]:
-            key = (token["key"] or token["string"][1:-1])[:100]
+            key = (token["key"] or token["string"][1:-1])[:_LONGEST_KEY]
             continue
         elif skipped_depth is None and len(token[0]) > 8 and not _is_not_content(key):
             value = _unescape(token[0])
