@@ -18,7 +18,6 @@ from webclf.store import removal
 from webclf.store.connection import transaction
 from webclf.store.database import Entry, Store
 from webclf.store.seeds import StoredSeed, read_seeds, seeds_by_key
-from webclf.urls import normalise
 from webclf.wording import listed
 
 
@@ -54,22 +53,19 @@ def match_seeds(db: FilePath, rows: Sequence[Seed], earlier: Collection[str] | N
 
     Only those among `earlier`, the URLs that the sheet once held, are dropped; None means any.
     """
-    droppable = None if earlier is None else set(map(normalise, earlier))
     with _editing(db) as store:
-        by_key = seeds_by_key(rows, store.connection)
-        labels = {normalise(key): typed.label for key, typed in by_key.items()}
-        seeds = {seed: normalise(seed.url) for seed in read_seeds(store.connection)}
-        gone = {
-            seed: url
-            for seed, url in seeds.items()
-            if url not in labels and (droppable is None or url in droppable)
-        }
+        connection = store.connection
+        seeds, wanted = read_seeds(connection), seeds_by_key(rows, connection)
+        gone = {seed for seed in seeds if seed.url not in wanted}
+        if earlier is not None:
+            once_wanted = seeds_by_key(((url, None) for url in earlier), connection)
+            gone = {seed for seed in gone if seed.url in once_wanted}
         remaining = Scopes(seed for seed in seeds if seed not in gone)
-        removal.delete_without_pages(store.connection, gone, remaining.owner)
-        blank = (seed.id for seed, url in seeds.items() if url in labels and not labels[url])
-        removal.clear_seed_labels(store.connection, blank)
-        removal.restore_seeds(store.connection, by_key)
-    return [seed.url for seed in gone]
+        removal.delete_without_pages(connection, gone, remaining.owner)
+        blank = (seed.id for seed in seeds if seed.url in wanted and not wanted[seed.url].label)
+        removal.clear_seed_labels(connection, blank)
+        removal.restore_seeds(connection, wanted)
+    return [seed.url for seed in seeds if seed in gone]
 
 
 @contextmanager
