@@ -125,6 +125,8 @@ def _draw_line(axes: Axes, points: Sequence[Point], name: str, style: Mapping[st
 
 def _against_c(fits: Sequence[Fit], name: str, title: str, y_label: str) -> Axes:
     axes = _new_axes(title, "C", y_label)
+    if len({fit.C for fit in fits}) == 1:  # Matplotlib warns if left to widen a single value.
+        axes.set_xlim(fits[0].C / 3, fits[0].C * 3)
     series = summarise(fits)
     for method, style in _styles(series).items():
         _draw_line(axes, series[method], name, style)
