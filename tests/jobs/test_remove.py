@@ -108,6 +108,14 @@ def test_run_keeps_a_seed_that_was_never_on_its_sheet(run_with, site, db):
     assert run_with(**two) == ["food", "sport", "travel"]
 
 
+def test_a_removed_seed_that_is_still_on_the_sheet_comes_back_whole(cli, run_with, site, db):
+    rows = {"": "other", "sport/": "sport"}
+    run_with(**rows)
+    cli("remove", "--db", db, f"{site}/sport/")
+    run_with(**rows)
+    assert labels_in(db) == {"other": 6, "sport": 5}
+
+
 def test_a_second_sweep_waits_for_the_folder(make_pages, tmp_path, monkeypatch):
     waiting = threading.Event()
     monkeypatch.setattr(warnings, "warn", lambda text, **_: "Waiting" in text and waiting.set())
