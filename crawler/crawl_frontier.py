@@ -38,6 +38,7 @@ _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 class _OpenRow:
     queue: SeedQueue
     row: FrontierRow
+    has_owner: bool
     page_links: list[str] = field(default_factory=list)
     new_links: list[Link] = field(default_factory=list)
     """These wait for the visit's item, to be committed with it."""
@@ -82,9 +83,10 @@ class CrawlFrontier(Frontier):
 
     def _take(self, host: str) -> Visit | None:
         while taken := self._queues.take(host):
-            opened = _OpenRow(*taken)
-            seed, row = opened.queue.seed, opened.row
+            queue, row = taken
+            seed = queue.seed
             owner = self._scopes.owner(row.url, seed.id) if row.kind == PAGE else None
+            opened = _OpenRow(queue, row, has_owner=bool(owner))
             if owner and owner is not seed:  # It has passed to another seed since it was queued.
                 self._batch.settle(row, owner, State.STALE if row.stale else State.WAITING)
                 self._finish(opened, stored=False, n_requests=0)
@@ -107,10 +109,11 @@ class CrawlFrontier(Frontier):
         return bool(self._ready_hosts)
 
     def check(self, visit: Visit) -> None:
-        seed, row = self._rows[visit].queue.seed, self._rows[visit].row
+        opened = self._rows[visit]
+        seed, row = opened.queue.seed, opened.row
         if row.kind != PAGE or row.url == seed.final_url:
             return
-        if self._scopes.owner(row.url, seed.id) is None:
+        if not opened.has_owner:
             raise FetchError(State.SKIPPED, OUT_OF_SCOPE)
         if not self._options.wants(row.url, visit.trail[0]):
             raise FetchError(State.SKIPPED, EXCLUDED)

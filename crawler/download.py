@@ -50,7 +50,10 @@ class GuardedHandler(Component):
 
     async def download_request(self, request: Request) -> Response:
         # Parsing it again shows the guard an address such as 0x7f.1 for what it is.
-        url = URL(absolute(request.url) or "", encoded=True)
+        text = absolute(request.url) or ""
+        url = URL(text, encoded=True)
+        if text.endswith("?") and not url.raw_query_string:  # yarl would leave it out.
+            url = url.with_path(url.raw_path + "?", encoded=True)
         proxy = request.meta.get("proxy") or self._proxy_for(url)
         kind = request.meta.get("kind", PAGE)
         try:
@@ -82,7 +85,7 @@ class GuardedHandler(Component):
         except Exception as error:  # One odd answer must not end the crawl, and every resume.
             raise FetchError(State.FAILED, "invalid response", type(error).__name__) from None
         response_class = HtmlResponse if kind == PAGE else Response
-        return response_class(str(url), status=answer.status, headers=answer.raw_headers, body=body)
+        return response_class(text, status=answer.status, headers=answer.raw_headers, body=body)
 
     async def close(self) -> None:
         for session in self._sessions.values():

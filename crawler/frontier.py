@@ -10,7 +10,7 @@ from webclf.store.frontier import Link
 from webclf.store.states import State
 from webclf.urls import host_of
 
-MAX_OPEN_VISITS = 1024
+MAX_OPEN_VISITS = 512
 MAX_REDIRECTS = 20
 """As in the Fetch standard."""
 MAX_RETURNS = 2

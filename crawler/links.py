@@ -36,7 +36,7 @@ _FIELDS = (
 )
 # The scanner searches all open elements for each stray end tag, which is quadratic on a page
 # nested thousands deep. So a page with very many tags loses those that cannot matter to links.
-_MANY_TAGS = 10_000
+_MANY_TAGS = 30_000
 _OTHER_TAG = re.compile(
     r"<(?!!|/?(a|area|frame|base|meta|script|style|textarea|title|iframe|noframes|xmp)[\s/>])",
     re.IGNORECASE,

@@ -34,6 +34,7 @@ TWISTED_REACTOR_ENABLED = False
 EXTENSIONS_BASE: dict[str, int] = {}
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 
+STATS_CLASS = "scrapy.statscollectors.DummyStatsCollector"
 LOG_FORMATTER = "webclf.crawler.runner.QuietLogFormatter"
 LOG_VERSIONS: list[str] = []
 WARN_ON_GENERATOR_RETURN_VALUE = False

@@ -12,7 +12,7 @@ LENGTH = b"Content-Length: %d\r\n" % len(HTML)
 
 
 def test_links_and_seeds_are_requested_as_they_are_written(site, crawl, db):
-    links = ["/wiki/Fish_%26_chips", "/a%2Cb", "/a,b", "/?z=1&a=2&utm_source=x", "/?q=a%2Fb|c"]
+    links = ["/wiki/Fish_%26_chips", "/a%2Cb", "/a,b?", "/?z=1&a=2&utm_source=x", "/?q=a%2Fb|c"]
     links += [f"/story?sid=2024013112000000{n}" for n in range(3)]
     site.page("/?z&a", *links)
     for link in links:

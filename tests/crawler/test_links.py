@@ -69,7 +69,7 @@ def test_refresh_syntax(content, target):
     assert redirect == (target and "http://a.test/dir/" + target)
 
 
-@pytest.mark.parametrize("padding", ["", "<p>x" * 20_000], ids=["small", "large"])
+@pytest.mark.parametrize("padding", ["", "<p>x" * 40_000], ids=["small", "large"])
 def test_the_first_refresh_that_a_browser_acts_on_counts(padding):
     refresh = '<meta http-equiv="refresh" content="{}; url={}">'.format
     assert read(refresh(30, "next") + padding) == (["http://a.test/dir/next"], False, None)

@@ -75,6 +75,7 @@ def command(
     from webclf.sources.seeds import Seed, complete_url, distinct_seeds, read_seeds
 
     gc.freeze()
+    gc.set_threshold(10_000)  # Most of what a request allocates is gone before then.
     gc.enable()
 
     if label and not seeds:
