@@ -123,6 +123,11 @@ class ListFrontier(Frontier):
                 ticket.failure = str(item.error)
             self.changed.notify()
 
+    def commit(self) -> None:
+        with self.changed:
+            for host in self._open.values():
+                self._wake(host)
+
     def _keep(self, page: Page) -> int | None:
         body = isal_zlib.compress(page.body, 1)
         self._spooled_bytes += len(body)

@@ -1,5 +1,6 @@
 """What the spider needs of a frontier, and the turns that hosts take in any frontier."""
 
+import time
 from abc import ABC, abstractmethod
 from collections import Counter, OrderedDict
 
@@ -15,6 +16,8 @@ MAX_REDIRECTS = 20
 """As in the Fetch standard."""
 MAX_RETURNS = 2
 """How often redirects may lead back to one URL, as they do on a site that tests for cookies."""
+
+_QUICK_SECONDS = 0.02
 
 
 def check_redirect(target: str, allowed: bool, hops: int, returns: int) -> None:
@@ -49,7 +52,7 @@ class Frontier(ABC):
     def _has_room(self, host: str) -> bool:
         # Half of the visits are kept for hosts that have none, so that slow ones cannot take all.
         crowded = len(self._open) >= MAX_OPEN_VISITS // 2
-        return self._open_by_host[host] < (1 if crowded else 2 * MAX_CONNECTIONS_PER_HOST)
+        return self._open_by_host[host] < (1 if crowded else MAX_CONNECTIONS_PER_HOST)
 
     def _wake(self, host: str) -> None:
         self._ready_hosts[host] = None
@@ -61,7 +64,14 @@ class Frontier(ABC):
         """End a visit."""
         host = self._open.pop(item.visit)
         self._open_by_host[host] -= 1
-        self._wake(host)
+        # Visits that pass through Scrapy side by side take an eighth less processor time. So a
+        # quick host gets its next ones together: when it has none left, or at the next commit.
+        if not self._open_by_host[host] or time.monotonic() - item.visit.started > _QUICK_SECONDS:
+            self._wake(host)
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Make the outcomes so far last, and wake their hosts."""
 
     @abstractmethod
     def _take(self, host: str) -> Visit | None:
@@ -74,7 +84,7 @@ class Frontier(ABC):
         Raises FetchError if the redirect must not be followed.
         """
 
-    # A frontier that follows no links and keeps nothing has no use for the rest.
+    # A frontier that follows no links has no use for the rest.
 
     def _find_work(self) -> bool:
         """Wake hosts now that none is ready, and tell whether any woke."""
@@ -92,9 +102,6 @@ class Frontier(ABC):
         """Queue one of `new_links`."""
         raise NotImplementedError
 
-    def commit(self) -> None:
-        """Make the outcomes so far last."""
-        return None
 
 
 def seed_may_move(url: str, target: str) -> bool:

@@ -1,5 +1,6 @@
 """What passes between the frontier, the spider and the pipeline."""
 
+import time
 from dataclasses import dataclass, field
 
 from webclf.crawler.errors import FetchError
@@ -19,6 +20,7 @@ class Visit:
     follows_links: bool = False
     headers: dict[str, str] = field(default_factory=dict)
     n_requests: int = 0
+    started: float = field(default_factory=time.monotonic)
 
 
 @dataclass(slots=True)
