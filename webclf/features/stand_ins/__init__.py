@@ -1,0 +1,1 @@
+"""Pages that stand in for a site: parked domains, bot checks, error pages, walls and shells."""
