@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
 from webclf.estimators.inputs import Rule, check_parameters, check_rows, check_weights, draw_seed
+from webclf.jit import clock
 from webclf.solvers.expansion import decision_values
 from webclf.solvers.gram import Gram
 from webclf.solvers.kernels import Kernel
@@ -70,7 +70,7 @@ class SVM(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit until the relative duality gap is within `tol`, or warn with the gap reached."""
-        began = perf_counter()
+        began = clock()
         X, y, weights = self._check(X, y, sample_weight)
         problems = self._make_problems(y, weights)
         gram = self._gram(self._samples(X), weights)
@@ -138,14 +138,14 @@ class SVM(BaseEstimator, ABC):
 
         def solve(k: int, waiting: int, start: Iterate | None) -> Solution:
             # Each problem may use its share of the time left, so that the last gets some too.
-            now, turns = perf_counter(), -(-waiting // at_once)
+            now, turns = clock(), -(-waiting // at_once)
             limits = Limits(self.tol, max_iter, now + (deadline - now) / turns, self.history, now)
             return self._solve(gram, problems[k](), limits, start, seed + k)
 
         count = len(problems)
         solutions = map_threads(lambda k: solve(k, count - k, starts[k]), range(count), at_once)
         cut_short = [k for k in range(count) if solutions[k].out_of_time]
-        while cut_short and perf_counter() < deadline:
+        while cut_short and clock() < deadline:
             k = cut_short.pop()
             again = solve(k, at_once * (len(cut_short) + 1), solutions[k].point)
             solutions[k] = solutions[k].continued_by(again)

@@ -43,7 +43,7 @@ _PARAMETERS = {
         "int or None",
         "The most iterations for each problem. None sets a limit by the number of rows.",
     ),
-    "max_time": ("float or None", "The most seconds for the whole fit."),
+    "max_time": ("float or None", "The most seconds for the whole fit, compilation aside."),
     "warm_start": ("bool", "Whether to start from the last fit, if its rows and classes match."),
     "history": ("bool", "Whether to certify after every pass, and keep the values in `history_`."),
     "n_jobs": ("int or None", "Threads; None means all cores. It does not change the model."),

@@ -17,6 +17,7 @@ from sklearn.utils.validation import validate_data
 
 from webclf.errors import InputError
 from webclf.solvers.smo_steps import SELECTIONS
+from webclf.solvers.sparse_input import check_sparse
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -69,6 +70,7 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
 
 def check_rows(estimator: Any, X: Any, reset: bool) -> Any:
     """Return X as a float array or CSR matrix, and record or compare its width."""
+    check_sparse(X)
     plain = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
     if plain and X.ndim == 2 and X.dtype in (np.float32, np.float64) and min(X.shape) > 0:
         named = hasattr(estimator, "feature_names_in_")

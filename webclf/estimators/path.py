@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from webclf.estimators.base import SVM
 from webclf.estimators.tasks import Classifier, best_classes, squeeze_values
+from webclf.jit import clock
 from webclf.solvers.gram import Gram
 from webclf.solvers.monitor import Iterate
 
@@ -89,12 +89,12 @@ class PathFitter:
         starts: list[Iterate | None] = []
         scored = []
         for C in path.Cs:
-            began, model = perf_counter(), copy(path.estimator)
+            began, model = clock(), copy(path.estimator)
             model.C = C
             problems = model._make_problems(self.y, weights)
             solutions = model._solve_all(gram, problems, starts or [None] * len(problems), began)
             starts = [solution.point for solution in solutions]
-            fitted = perf_counter()
+            fitted = clock()
             if self.needs_model:
                 model.n_features_in_ = self.X.shape[1]
                 model._store_solutions(self.X, gram, solutions)
@@ -106,9 +106,7 @@ class PathFitter:
                 predictor = _ScoreClassifier(model.classes_) if classifies else _ValueRegressor()
             scores = {name: self._score(predictor, inputs, rows) for name, rows in parts.items()}
             gap = max(solution.gap for solution in solutions)
-            scored.append(
-                ScoredFit(scores, fitted - began, perf_counter() - fitted, gap, model.tol)
-            )
+            scored.append(ScoredFit(scores, fitted - began, clock() - fitted, gap, model.tol))
         return scored
 
     def _score(self, model: Any, inputs: Any, rows: np.ndarray) -> Any:

@@ -15,6 +15,7 @@ from webclf.estimators.base import SVM, warn_unconverged
 from webclf.estimators.inputs import check_parameters
 from webclf.estimators.path import FoldPath, PathFitter, ScoredFit
 from webclf.remote import map_alone
+from webclf.solvers.sparse_input import check_sparse
 from webclf.threads import count_threads, map_threads
 
 
@@ -61,6 +62,7 @@ class PathSearchCV(GridSearchCV):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold. `params` may hold `groups` and `sample_weight`."""
         if not isinstance(self.estimator, SVM):
+            check_sparse(X)
             return super().fit(X, y, **params)
         groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
         if params:

@@ -1,12 +1,12 @@
 """When a fit stops, and what it keeps."""
 
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from webclf.errors import InputError
+from webclf.jit import clock
 from webclf.solvers.objective import Certificate, relative_gap
 from webclf.threads import abandoned
 
@@ -17,7 +17,7 @@ class Limits(NamedTuple):
     tol: float
     max_iter: int | None = None
     deadline: float = np.inf
-    """By `perf_counter`."""
+    """By `webclf.jit.clock`."""
     history: bool = False
     began: float = 0.0
     """When the history's clock started."""
@@ -70,7 +70,7 @@ class Monitor:
     def record(self, certificate: Certificate, point: Iterate) -> None:
         primal, dual = certificate.primal, certificate.primal - certificate.gap
         if self.limits.history:
-            self._history.append((perf_counter() - self.limits.began, primal, dual))
+            self._history.append((clock() - self.limits.began, primal, dual))
         if dual > self.dual:
             self.dual = dual
         if primal < self.primal:
@@ -92,7 +92,7 @@ class Monitor:
 
     @property
     def exhausted(self) -> bool:
-        return self.iterations_left <= 0 or perf_counter() > self.limits.deadline or abandoned()
+        return self.iterations_left <= 0 or clock() > self.limits.deadline or abandoned()
 
     @property
     def finished(self) -> bool:
@@ -102,5 +102,5 @@ class Monitor:
         if self._best is None:
             raise InputError("The objective overflows. Scale the features and targets, or lower C.")
         history = np.array(self._history).reshape(-1, 3)
-        late = self.gap > self.limits.tol and perf_counter() > self.limits.deadline
+        late = self.gap > self.limits.tol and clock() > self.limits.deadline
         return Solution(*self._best, self.primal, self.gap, max(self.n_iter, 1), history, late)

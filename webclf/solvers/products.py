@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from webclf.jit import inline, loop
+from webclf.jit import LANES, inline, loop
 from webclf.solvers.kernels import Formula, Kernel, kernel_values
 from webclf.solvers.rows import Rows, add_row, column_at
 from webclf.solvers.samples import Samples, in_spans
-from webclf.solvers.simd import LANES, full, load, prefetch, store
+from webclf.solvers.simd import full, load, prefetch, store
 from webclf.solvers.tiled_columns import GROUP, TiledColumns, group_rows
 
 

@@ -90,8 +90,8 @@ def prefetch_row(rows: Rows, i: int) -> None:
 
 
 @loop
-def fill_norms(rows: Rows, width: int, first: int, last: int, norms: np.ndarray) -> bool:
-    """Write squared norms, and tell whether each row's columns rise and stay below `width`."""
+def fill_norms(rows: Rows, first: int, last: int, norms: np.ndarray) -> bool:
+    """Write squared norms, and tell whether each row's columns rise."""
     disorder = 0
     for i in range(first, last):
         start, stop = rows.starts[i], rows.starts[i + 1]
@@ -101,8 +101,6 @@ def fill_norms(rows: Rows, width: int, first: int, last: int, norms: np.ndarray)
         for position in range(start + uint64(1), stop):
             before = column_at(rows.columns, position - uint64(1), start)
             disorder |= column_at(rows.columns, position, start) <= before
-        if stop > start:
-            disorder |= column_at(rows.columns, stop - uint64(1), start) >= width
         norms[i] = total
     return disorder == 0
 

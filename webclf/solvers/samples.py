@@ -26,7 +26,10 @@ def in_spans(task: Callable[[int, int], Any], count: int, work: float, n_threads
 
 
 class Samples:
-    """A float array or CSR matrix X, less the vector `shift` if it was centred."""
+    """A float array or CSR matrix X, less the vector `shift` if it was centred.
+
+    A user's matrix must have passed `check_sparse`.
+    """
 
     def __init__(self, X: Any, n_threads: int = 1, shift: np.ndarray | None = None) -> None:
         self.count, self.width = X.shape
@@ -35,7 +38,6 @@ class Samples:
         self.norms = np.empty(self.count)
         if not self._read(_shifted(X, shift), n_threads):
             tidy = self.X.copy()
-            tidy.check_format()
             tidy.has_canonical_format = tidy.has_sorted_indices = False
             tidy.sum_duplicates()
             self._read(tidy, n_threads)
@@ -49,7 +51,7 @@ class Samples:
         self.X, self.rows = X, as_rows(X)
 
         def measure(first: int, last: int) -> bool:
-            return fill_norms(self.rows, self.width, first, last, self.norms)
+            return fill_norms(self.rows, first, last, self.norms)
 
         return all(in_spans(measure, self.count, self.rows.values.size / 4, n_threads))
 

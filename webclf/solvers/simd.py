@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-# Four vectors of float32 sums must fit in half of the registers.
-LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+from webclf.jit import LANES
 
 intrinsic: Any = extending.intrinsic  # Its annotations count the typing context as an argument.
 _INT32 = ir.IntType(32)
@@ -73,6 +72,18 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(array.data, [offset])
 
 
+def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Return the address of a whole vector, checked if numba's bounds checks are on."""
+    if context.enable_boundscheck:
+        size = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        before = builder.icmp_signed("<", offset, offset.type(0))
+        beyond = builder.icmp_signed(">", builder.add(offset, offset.type(LANES)), size)
+        with builder.if_then(builder.or_(before, beyond), likely=False):
+            context.call_conv.return_user_exc(builder, IndexError, ("vector is out of bounds",))
+    return _address(context, builder, signature, arguments)
+
+
 @intrinsic
 def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     """Start loading an element into the cache. An offset past the end is harmless."""
@@ -92,7 +103,7 @@ def load(_typing: Any, array: Any, offset: Any) -> Any:
     """Read the vector at a flat offset of a C-contiguous array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = _vector_address(context, builder, signature, arguments)
         kind = _vector_type(array.dtype)
         return builder.load(builder.bitcast(address, kind.as_pointer()), align=4, typ=kind)
 
@@ -105,7 +116,7 @@ def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         value = _convert(context, builder, arguments[2], vector, array.dtype)
-        address = _address(context, builder, signature, arguments)
+        address = _vector_address(context, builder, signature, arguments)
         builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=4)
 
     return types.void(array, offset, vector), generate

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webclf.jit import inline, loop
+from webclf.jit import LANES, inline, loop
 from webclf.solvers.loss import Problem, slope_offsets
 from webclf.solvers.simd import (
-    LANES,
     full,
     lane_numbers,
     largest,

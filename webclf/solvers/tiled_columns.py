@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from webclf.jit import loop
+from webclf.jit import LANES, loop
 from webclf.solvers.rows import Rows, column_at, prefetch_row
 from webclf.solvers.samples import Samples
-from webclf.solvers.simd import LANES, aligned_empty, padded
+from webclf.solvers.simd import aligned_empty, padded
 
 # A lane costs about this share of a scattered addition.
 _COMMON_SHARE = 1 / 24

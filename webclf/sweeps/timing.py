@@ -10,11 +10,11 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.core import event
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from webclf.estimators.choice import make_estimator
+from webclf.jit import compilation_seconds
 from webclf.model.scores import UNUSABLE
 from webclf.model.targets import Target
 from webclf.sweeps.results import Fit, Method
@@ -101,12 +101,10 @@ def without_compilation(work: Callable[[], Result]) -> Result:
     A warm-up on other data could miss a routine that only this size or this C calls for.
     """
     for _ in range(_MOST_ATTEMPTS):
-        with (
-            event.install_recorder("numba:compiler_lock") as compilations,
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ):
+        before = compilation_seconds()
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             result = work()
-        if not compilations.buffer:
+        if compilation_seconds() == before:
             break
     return result
 
