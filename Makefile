@@ -8,6 +8,7 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/pytest
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m boundscheck
 
 # mypy and import-linter cannot follow package-dir, so they read a copy laid out as installed.
 lint: .venv/installed-dev

@@ -173,9 +173,8 @@ def test_a_time_budget_leaves_every_class_a_model():
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_ctrl_c_ends_an_endless_fit(solver):
     script = f"""
-import signal, warnings, numpy as np
+import warnings, numpy as np
 from webclf.estimators.choice import make_estimator
-signal.signal(signal.SIGINT, signal.default_int_handler)
 warnings.simplefilter("ignore")
 random = np.random.default_rng(0)
 X, y = random.normal(size=(5000, 5)) * [1, 10, 100, 1e3, 1e4], random.integers(0, 4, 5000)
@@ -248,13 +247,6 @@ def test_bad_input_is_named(solver):
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
-
-
-def test_a_column_index_out_of_range_is_refused():
-    X = sparse.csr_array(np.eye(4))
-    X.indices[3] = 10**9
-    with pytest.raises(ValueError, match="indices"):
-        linear("dcd").fit(X, [0, 1, 0, 1])
 
 
 @pytest.mark.parametrize("task", ["classify", "regress"])

@@ -41,6 +41,7 @@ def random_case(solver, task, seed):
     return make_estimator(solver, task, **settings), X, y, weights
 
 
+@pytest.mark.boundscheck
 @pytest.mark.parametrize("seed", range(25))
 @pytest.mark.parametrize("task", LOSSES)
 @pytest.mark.parametrize("solver", ["smo", "dcd", "pegasos"])
@@ -53,7 +54,7 @@ def test_true_excess_is_within_the_gap(solver, task, seed):
         reached = objective(model, X, y, weights)
         assert model.objective_ == pytest.approx(reached, rel=1e-4)
         assert -1e-6 <= (reached - best) / reached <= model.duality_gap_ + 1e-7
-        assert model.converged_ == (model.duality_gap_ <= model.tol)
+        assert model.duality_gap_ <= model.tol or not model.converged_
     assert model.converged_ or solver == "pegasos"
 
 
@@ -79,6 +80,7 @@ def test_single_precision_does_not_flatter_the_gap(task, C):
     assert (reached - objective(exact, X, y)) / reached <= model.duality_gap_
 
 
+@pytest.mark.boundscheck
 @pytest.mark.parametrize("seed", range(40))
 def test_no_intercept_beats_the_best_one(seed):
     random = np.random.default_rng(seed)

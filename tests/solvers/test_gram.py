@@ -9,6 +9,8 @@ from webclf.solvers.kernels import Kernel
 from webclf.solvers.row_cache import RowCache
 from webclf.solvers.samples import Samples
 
+pytestmark = pytest.mark.boundscheck
+
 KERNELS = [Kernel("linear"), Kernel("rbf", 0.05), Kernel("poly", 0.1, 3, 1.0)]
 
 

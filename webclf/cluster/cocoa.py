@@ -28,8 +28,9 @@ from scipy.sparse import csr_matrix
 
 from webclf.solvers.dcd import run_local_epochs
 from webclf.solvers.loss import Problem, classification
-from webclf.solvers.objective import fill_violations, relative_gap, sum_samples
+from webclf.solvers.objective import fill_violations, sum_samples
 from webclf.solvers.samples import Samples, inner, squared_norm
+from webclf.solvers.stopping import gap_scale, relative_gap
 
 Floats = NDArray[np.float64]
 
@@ -104,6 +105,10 @@ class BlockSums(NamedTuple):
     positive: float
     negative: float
     u_norm: float
+    term_size: float
+    """The sum of |beta_i x_i|^2."""
+    cost_up: float
+    cost_down: float
 
 
 class BlockUpdate(NamedTuple):
@@ -112,6 +117,7 @@ class BlockUpdate(NamedTuple):
     columns: NDArray[np.int32]
     u: dict[int, NDArray[np.float32]]
     sums: dict[int, BlockSums]
+    squared: bool
 
 
 def step_block(
@@ -123,7 +129,7 @@ def step_block(
 ) -> tuple[dict[int, Duals], BlockUpdate]:
     """Certify each broadcast, and improve the block's beta for it."""
     samples, costs = Samples(block.X), settings.costs[block.y]
-    duals, update = dict(duals), BlockUpdate(block.columns, {}, {})
+    duals, update = dict(duals), BlockUpdate(block.columns, {}, {}, settings.squared)
     for label, broadcast in broadcasts.items():
         problem = classification(block.y == label, costs, settings.squared)
         beta, previous = duals.get(label) or Duals(np.zeros(len(costs)), np.zeros(len(costs)))
@@ -143,7 +149,16 @@ def step_block(
         positive, negative = new[new > 0].sum(), -new[new < 0].sum()
         duals[label], update.u[label] = Duals(new, beta), u.astype(np.float32)
         update.sums[label] = BlockSums(
-            loss, gap, moved, separable, positive, negative, squared_norm(u) ** 0.5
+            loss,
+            gap,
+            moved,
+            separable,
+            positive,
+            negative,
+            squared_norm(u) ** 0.5,
+            inner(new * new, samples.norms),
+            problem.cost_up.sum(),
+            problem.cost_down.sum(),
         )
     return duals, update
 
@@ -194,6 +209,9 @@ class ClassState:
     best: Broadcast | None = None
     primal: float = np.inf
     dual: float = 0.0
+    baseline_loss: float = 0.0
+    """The objective of the best constant model."""
+    term_size: float = 0.0
 
     @classmethod
     def at_zero(cls, width: int) -> "ClassState":
@@ -203,7 +221,12 @@ class ClassState:
     @property
     def gap(self) -> float:
         """(P - D) / P, from the lowest P and the highest D so far."""
-        return relative_gap(self.primal, self.dual)
+        return relative_gap(self.primal, self.primal - self.dual) if self.best else 1.0
+
+    def converged(self, tol: float) -> bool:
+        """Tell whether `best` passes both tests of `webclf.solvers.stopping`."""
+        scale = gap_scale(tol, self.baseline_loss - self.dual, self.baseline_loss, self.term_size)
+        return self.primal - self.dual <= tol * min(self.primal, scale)
 
     def __sizeof__(self) -> int:
         return 2 * self.u.nbytes
@@ -217,11 +240,11 @@ def combine(states: dict[int, ClassState], *updates: BlockUpdate) -> dict[int, C
         for update in updates:
             np.add.at(u, update.columns, update.u[label].astype(np.float64))
         sums = BlockSums(*np.sum([update.sums[label] for update in updates], axis=0).tolist())
-        states[label] = _advance(_certify(states[label], sums), u, sums)
+        states[label] = _advance(_certify(states[label], sums, updates[0].squared), u, sums)
     return states
 
 
-def _certify(state: ClassState, sums: BlockSums) -> ClassState:
+def _certify(state: ClassState, sums: BlockSums, squared: bool) -> ClassState:
     """Record P at the broadcast w and b, and D at the balanced beta.
 
     P - D is the rows' gaps plus half a squared distance: see `webclf.solvers.objective`.
@@ -229,7 +252,15 @@ def _certify(state: ClassState, sums: BlockSums) -> ClassState:
     primal = squared_norm(state.broadcast.w.astype(np.float64)) / 2 + sums.loss
     dual = primal - sums.gap - (state.distance + sums.moved) ** 2 / 2
     best = state.broadcast if primal < state.primal else state.best
-    return replace(state, best=best, primal=min(primal, state.primal), dual=max(dual, state.dual))
+    up, down = sums.cost_up, sums.cost_down
+    return replace(
+        state,
+        best=best,
+        primal=min(primal, state.primal),
+        dual=max(dual, state.dual),
+        baseline_loss=4 * up * down / (up + down) if squared else 2 * min(up, down),
+        term_size=sums.term_size,
+    )
 
 
 def _advance(state: ClassState, u: Floats, sums: BlockSums) -> ClassState:
@@ -279,4 +310,8 @@ def pending_broadcasts(
     states: dict[int, ClassState], settings: RoundSettings
 ) -> dict[int, Broadcast]:
     """Return the broadcast of each class that needs another round."""
-    return {label: state.broadcast for label, state in states.items() if state.gap > settings.tol}
+    return {
+        label: state.broadcast
+        for label, state in states.items()
+        if not state.converged(settings.tol)
+    }

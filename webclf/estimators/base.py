@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,13 +19,28 @@ from webclf.solvers.expansion import decision_values
 from webclf.solvers.gram import Gram
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.loss import Problem
-from webclf.solvers.monitor import Iterate, Limits, Solution
+from webclf.solvers.monitor import Iterate, Limits, Solution, Stop
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.warm_start import start_from
 from webclf.threads import count_threads, map_threads
 
 # Each is built in the thread that solves it, so that they are not all in memory at once.
 Problems = Sequence[Callable[[], Problem]]
+
+_CAUSES = {
+    Stop.MAX_ITER: (
+        "reached max_iter",
+        "Raise max_iter. Unscaled features and a large C need more.",
+    ),
+    Stop.MAX_TIME: (
+        "reached max_time",
+        "Raise max_time. Unscaled features and a large C need more.",
+    ),
+    Stop.ROUNDING: (
+        "was stopped by rounding errors",
+        "Scale the features and targets, lower C, gamma or degree, or raise tol.",
+    ),
+}
 
 
 class SVM(BaseEstimator, ABC):
@@ -69,15 +84,15 @@ class SVM(BaseEstimator, ABC):
         """Solve one problem."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit until the relative duality gap is within `tol`, or warn with the gap reached."""
+        """Fit until the model is within `tol` of the exact one, or warn and say why it is not."""
         began = clock()
         X, y, weights = self._check(X, y, sample_weight)
         problems = self._make_problems(y, weights)
         gram = self._gram(self._samples(X), weights)
         solutions = self._solve_all(gram, problems, self._starts(gram, problems), began)
         self._store_solutions(X, gram, solutions)
-        if not self.converged_:
-            warn_unconverged(type(self).__name__, self.duality_gap_, self.tol)
+        if shortfall := worst_shortfall(solutions, self.tol):
+            shortfall.warn(type(self).__name__)
         return self
 
     def _check(
@@ -144,7 +159,7 @@ class SVM(BaseEstimator, ABC):
 
         count = len(problems)
         solutions = map_threads(lambda k: solve(k, count - k, starts[k]), range(count), at_once)
-        cut_short = [k for k in range(count) if solutions[k].out_of_time]
+        cut_short = [k for k in range(count) if solutions[k].stop is Stop.MAX_TIME]
         while cut_short and clock() < deadline:
             k = cut_short.pop()
             again = solve(k, at_once * (len(cut_short) + 1), solutions[k].point)
@@ -163,7 +178,8 @@ class SVM(BaseEstimator, ABC):
         self.intercept_ = np.array([solution.intercept for solution in solutions])
         self.objective_ = sum(solution.objective for solution in solutions)
         self.duality_gap_ = max(solution.gap for solution in solutions)
-        self.converged_ = bool(self.duality_gap_ <= self.tol)
+        self.converged_ = all(solution.stop is Stop.CONVERGED for solution in solutions)
+        self._gap_scale = sum(solution.gap_scale for solution in solutions)
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         if self.history:
             self.history_ = [solution.history for solution in solutions]
@@ -208,13 +224,32 @@ class SVM(BaseEstimator, ABC):
         return tags
 
 
-def warn_unconverged(what: str, gap: float, tol: float) -> None:
-    warnings.warn(
-        f"{what} stopped at a duality gap of {gap:.3g}, above tol={tol:g}. "
-        "Scale the features, lower C, or raise max_iter or max_time.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+class Shortfall(NamedTuple):
+    """How and why a fit missed its tolerance."""
+
+    gap: float
+    tol: float
+    stop: Stop
+
+    def warn(self, what: str) -> None:
+        """Give a `ConvergenceWarning` about `what`, with the cause and the way out."""
+        cause, advice = _CAUSES[self.stop]
+        if self.gap > self.tol:
+            state = f"above tol={self.tol:g}"
+        else:
+            state = (
+                f"within tol={self.tol:g} but not small beside what the model gains over a "
+                "constant, so its predictions may be off"
+            )
+            advice += " A rare class, an outlier, or a very small C or gamma makes that gain small."
+        message = f"{what} {cause} at a duality gap of {self.gap:.3g}, {state}. {advice}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def worst_shortfall(solutions: list[Solution], tol: float) -> Shortfall | None:
+    """Return the shortfall of the unconverged problem with the largest gap, if there is one."""
+    missed = [Shortfall(s.gap, tol, s.stop) for s in solutions if s.stop is not Stop.CONVERGED]
+    return max(missed, key=lambda shortfall: shortfall.gap, default=None)
 
 
 def _resolve_gamma(gamma: float | str, samples: Samples, weights: np.ndarray) -> float:

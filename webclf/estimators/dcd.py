@@ -17,15 +17,7 @@ class _DCD(SVM):
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
-        return solve_dcd(
-            gram.samples,
-            problem,
-            limits,
-            start,
-            shrinking=self.shrinking,
-            seed=seed,
-            n_threads=gram.n_threads,
-        )
+        return solve_dcd(gram, problem, limits, start, shrinking=self.shrinking, seed=seed)
 
 
 @document

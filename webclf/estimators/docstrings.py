@@ -38,7 +38,11 @@ _PARAMETERS = {
     "projection": ("bool", "Whether to keep w inside a ball that holds the optimum."),
     "average": ("bool", "Whether to return an average of the iterates, and not the last."),
     "batch_size": ("int", "The samples in each step."),
-    "tol": ("float", "The relative duality gap at which to stop."),
+    "tol": (
+        "float",
+        "The largest duality gap at which to stop, as a share of the objective. The gap must also "
+        "be within 4 tol of what a model can gain over the best constant.",
+    ),
     "max_iter": (
         "int or None",
         "The most iterations for each problem. None sets a limit by the number of rows.",
@@ -66,7 +70,10 @@ _ATTRIBUTES = {
     "kernel_": ("Kernel", "The kernel, with gamma resolved."),
     "objective_": ("float", "The primal objective P, summed over problems."),
     "duality_gap_": ("float", "(P - D) / P, the largest over problems. It bounds P's excess."),
-    "converged_": ("bool", "Whether every problem met `tol`. If not, `fit` warns."),
+    "converged_": (
+        "bool",
+        "Whether every problem passed both tests of `tol`. If not, `fit` warns.",
+    ),
     "n_iter_": ("int", "The most iterations of any problem."),
     "history_": ("list of ndarray", "With `history`, each problem's rows of seconds, P and D."),
     "n_features_in_": ("int", "The number of columns of X."),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from webclf.estimators.base import SVM
+from webclf.estimators.base import SVM, Shortfall, worst_shortfall
 from webclf.estimators.tasks import Classifier, best_classes, squeeze_values
 from webclf.jit import clock
 from webclf.solvers.gram import Gram
@@ -30,8 +30,7 @@ class ScoredFit(NamedTuple):
     scores: dict[str, Any]
     fit_time: float
     score_time: float
-    gap: float
-    tol: float
+    shortfall: Shortfall | None
 
 
 class _ScoreClassifier(ClassifierMixin, BaseEstimator):
@@ -105,8 +104,8 @@ class PathFitter:
                 classifies = isinstance(model, Classifier)
                 predictor = _ScoreClassifier(model.classes_) if classifies else _ValueRegressor()
             scores = {name: self._score(predictor, inputs, rows) for name, rows in parts.items()}
-            gap = max(solution.gap for solution in solutions)
-            scored.append(ScoredFit(scores, fitted - began, clock() - fitted, gap, model.tol))
+            shortfall = worst_shortfall(solutions, model.tol)
+            scored.append(ScoredFit(scores, fitted - began, clock() - fitted, shortfall))
         return scored
 
     def _score(self, model: Any, inputs: Any, rows: np.ndarray) -> Any:

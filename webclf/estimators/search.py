@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 
 from webclf.errors import InputError
-from webclf.estimators.base import SVM, warn_unconverged
+from webclf.estimators.base import SVM
 from webclf.estimators.inputs import check_parameters
 from webclf.estimators.path import FoldPath, PathFitter, ScoredFit
 from webclf.remote import map_alone
@@ -94,10 +94,10 @@ class PathSearchCV(GridSearchCV):
             for _ in folds:
                 for position, fit in zip(positions, next(fitted_paths), strict=True):
                     scored[position].append(fit)
-        missed = [fit for fits in scored for fit in fits if fit.gap > fit.tol]
+        missed = [fit.shortfall for fits in scored for fit in fits if fit.shortfall]
         if missed:
-            worst = max(missed, key=lambda fit: fit.gap)
-            warn_unconverged(f"The worst of {len(missed)} fits", worst.gap, worst.tol)
+            worst = max(missed, key=lambda shortfall: shortfall.gap)
+            worst.warn(f"The worst of {len(missed)} unconverged fits")
         self.cv_results_ = _tabulate(candidates, scored)
         self._choose(X, y, sample_weight)
         return self

@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 
+from webclf.solvers.baseline import multiplier_step
 from webclf.solvers.dcd_steps import SLACK, DCDState, Workspace, run_epochs
-from webclf.solvers.intercept import best_intercept, multiplier_step
+from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import certify, fill_violations, make_feasible
 from webclf.solvers.samples import Samples, squared_norm
 from webclf.solvers.shuffle import generator
+from webclf.solvers.stopping import relative_gap
 from webclf.solvers.warm_start import rescale, solve_by_continuation
 
 # Values read in one compiled call: a few tenths of a second, so that Ctrl-C is heard.
@@ -46,40 +48,39 @@ def run_local_epochs(
 
 
 def solve_dcd(
-    samples: Samples,
+    gram: Gram,
     problem: Problem,
     limits: Limits,
     start: Iterate | None = None,
     *,
     shrinking: bool = True,
     seed: int = 0,
-    n_threads: int = 1,
 ) -> Solution:
     """Solve a linear problem. An iteration is as many steps as there are samples."""
-    solve = partial(_solve, samples, shrinking=shrinking, seed=seed, n_threads=n_threads)
+    solve, samples = partial(_solve, gram, shrinking=shrinking, seed=seed), gram.samples
     if start is None and samples.count > samples.width:
         return solve_by_continuation(solve, problem, limits, samples.norms)
     return solve(problem, limits, start)
 
 
 def _solve(
-    samples: Samples,
+    gram: Gram,
     problem: Problem,
     limits: Limits,
     start: Iterate | None,
     *,
     shrinking: bool,
     seed: int,
-    n_threads: int,
 ) -> Solution:
     """Alternate between runs of epochs and certificates until the monitor says to stop."""
     active = np.flatnonzero(costs_of(problem)).astype(np.uint32)
-    n = active.size
-    monitor = Monitor(limits, default_max_iter=max(10_000, 30_000_000 // n))
-    rho = multiplier_step(problem, samples.norms)
+    samples, n = gram.samples, active.size
+    monitor = Monitor(gram, problem, limits, default_max_iter=max(10_000, 30_000_000 // n))
+    baseline = monitor.baseline
+    rho = multiplier_step(problem, baseline, samples.norms)
     if start is None:
         beta, outputs, w = np.zeros(samples.count), None, np.zeros(samples.width)
-        b = best_intercept(problem, beta)
+        b = baseline.intercept
     else:
         beta, outputs, known_w, _ = rescale(problem, start)
         w, b = samples.combine(beta) if known_w is None else known_w, 0.0
@@ -88,10 +89,11 @@ def _solve(
     fewest_passes = max(_PASSES_UNCHECKED, _VISITS_UNCHECKED // n)
     most_visits = int(_WORK_PER_CALL / (samples.row_length + 20)) + 1
 
+    goal = limits.tol
     while True:
         if outputs is not None:
-            feasible, distance = make_feasible(problem, beta, samples.norms)
-            certificate = certify(problem, feasible, outputs, squared_norm(w), distance)
+            feasible, distance = make_feasible(problem, baseline, beta, samples.norms)
+            certificate = certify(problem, baseline, feasible, outputs, squared_norm(w), distance)
             monitor.record(certificate, Iterate(beta, outputs, w))
             if monitor.finished:
                 return monitor.solution()
@@ -101,14 +103,14 @@ def _solve(
                 active, typical = _find_active(problem, beta, outputs, b + rho * state.s)
             dual = certificate.primal - certificate.gap
             state = DCDState(active.size, b, state.s, typical, dual, state.visits)
+            # The gap seen during a sweep is only an estimate, so each new try aims lower.
+            goal = relative_gap(monitor.primal, min(monitor.goal, monitor.gap / 2))
 
-        # The gap seen during a sweep is only an estimate, so each new try aims lower.
-        goal = min(limits.tol, monitor.gap / 2)
         passes = 1 if limits.history else max(fewest_passes, monitor.n_iter // 4)
         visits = min(min(passes, monitor.iterations_left) * n, most_visits)
         state = DCDState(*run_epochs(space, active, state, shrinking, True, goal, visits))
         monitor.n_iter = max(-(-state.visits // n), monitor.n_iter + 1)
-        outputs = samples.dots(w, n_threads)
+        outputs = samples.dots(w, gram.n_threads)
 
 
 def _find_active(

@@ -36,7 +36,9 @@ def decision_values(
     sensitivity = kernel.sensitivity(vectors.norms)
     noise = np.finfo(np.float32).eps * max(squared_norm(c * sensitivity) for c in dual_coef) ** 0.5
     # A classifier's values are of order 1, and a regressor's at least of that of its intercept.
-    scale = min(np.abs(dual_coef).max(initial=0), 1) + np.abs(intercept).min()
+    # At a small C or gamma, the differences that rank the rows are far smaller than either.
+    differences = np.abs(dual_coef).max(axis=1, initial=0).min() * kernel.variation(vectors.norms)
+    scale = min(differences, 1 + np.abs(intercept).min())
     precise = not noise <= _TOLERATED_NOISE * scale
 
     def predict(first: int) -> None:

@@ -19,6 +19,8 @@ _PRODUCTS = Kernel("linear")
 _LONG_ROW = 96
 # Rows weighed in one compiled call, so that Ctrl-C is heard.
 _ROWS_PER_CALL = 1024
+# float32 keeps about four digits of differences that are this share of the kernel's values.
+_LEAST_VARIATION = 1e-3
 
 
 @dataclass(eq=False)
@@ -45,6 +47,27 @@ class Gram:
         return self.kernel.diagonal(self.samples.norms[self.members])
 
     @cached_property
+    def variation(self) -> float:
+        """A typical member's squared distance from the mean, in the kernel's feature space."""
+        if self.kernel.name != "precomputed":
+            return self.kernel.variation(self.samples.norms[self.members])
+        first = self.samples.X[self.members[0], self.members]
+        return self.kernel.variation((self.diagonal + self.diagonal[0]) / 2 - first)
+
+    def term_size(self, beta: np.ndarray) -> float:
+        """Estimate |w|^2 for this beta, were its terms not to cancel.
+
+        At a small gamma a kernel is nearly linear. The linear part may well cancel, and the model
+        is then in the second-order part, so that is the one measured.
+        """
+        typical = float(np.median(self.diagonal))
+        if self.variation <= np.finfo(float).eps * typical:
+            return np.inf  # The kernel cannot tell the rows apart, so w is certain to cancel.
+        size = self.variation * squared_norm(beta)
+        nonlinear = self.kernel.name != "linear" and self.variation < typical
+        return size * self.variation / typical if nonlinear else size
+
+    @cached_property
     def _all_common(self) -> bool:
         return fits_in_tiles(self.samples, self.members.size, self.cache_bytes)
 
@@ -67,10 +90,12 @@ class Gram:
 
     @property
     def needs_double(self) -> bool:
-        """Tell whether the values are too large or small for float32."""
+        """Tell whether the values are too large, too small or too alike for float32."""
         largest = np.abs(self.diagonal).max()
         if not np.isfinite(largest):
             raise InputError("The kernel overflows. Scale the features, or lower gamma or degree.")
+        if self.kernel.name != "linear" and self.variation < _LEAST_VARIATION * self.diagonal.min():
+            return True
         return not 1e-12 < largest < 1e12 or not 1e-20 < self.samples.norms.max() < 1e20
 
     def in_float64(self) -> "Gram":

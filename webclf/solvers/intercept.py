@@ -1,11 +1,11 @@
-"""The free intercept: its best value for a given w, in linear time, and its multiplier."""
+"""The free intercept: its best value for a given w, in linear time."""
 
 from typing import Any
 
 import numpy as np
 
 from webclf.jit import inline, jit
-from webclf.solvers.loss import Problem, costs_of
+from webclf.solvers.loss import Problem
 
 # Sums of costs that differ by less than this share are equal but for rounding.
 _FLAT = 1e-12
@@ -87,16 +87,3 @@ def best_intercept(problem: Problem, outputs: np.ndarray) -> float:
     if np.isfinite(low) and np.isfinite(high):
         return (low + high) / 2
     return low if np.isfinite(low) else high if np.isfinite(high) else 0.0
-
-
-def multiplier_step(problem: Problem, norms: np.ndarray) -> float:
-    """Return rho, by which DCD and Pegasos turn the sum of beta into a change of b.
-
-    A tenth of a row's squared norm hardly slows their steps. At small C that would move b too
-    slowly, and the second term is then about Newton's step.
-    """
-    if not problem.intercept:
-        return 0.0
-    costs = costs_of(problem)
-    spread = 1.0 if problem.squared else problem.target[costs > 0].std()
-    return float(0.1 * norms.mean() + spread / costs.sum()) or 1.0

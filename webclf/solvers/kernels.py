@@ -37,6 +37,18 @@ class Kernel(NamedTuple):
                 return (self.gamma * norms + self.coef0) ** self.degree
         return norms
 
+    def variation(self, norms: np.ndarray) -> float:
+        """Estimate how much kernel values differ among rows of these squared norms.
+
+        That is a typical row's squared distance from the mean, in the kernel's feature space.
+        """
+        positive = np.sort(norms[norms > 0])
+        typical = positive[positive.size // 2 :][:1] if positive.size else np.zeros(1)
+        if self.name == "rbf":
+            return -float(np.expm1(-2 * self.gamma * typical[0]))
+        unsigned = self._replace(coef0=abs(self.coef0))
+        return float((unsigned.diagonal(typical) - unsigned.diagonal(0 * typical))[0])
+
     def sensitivity(self, norms: np.ndarray) -> np.ndarray:
         """Return the error in each row's kernel values, for each unit of rounding."""
         if self.name == "rbf":
@@ -56,7 +68,11 @@ def kernel_values(formula: Formula, products: Any, row_norm: float, column_norms
         return exp2(minimum(maximum(exponent, -100.0), 0.0))
     if code == _POLYNOMIAL:
         base, power = products * gamma + coef0, full(products, 1.0)
-        for _ in range(degree):
-            power = power * base
+        while degree:
+            if degree & 1:
+                power = power * base
+            degree >>= 1
+            if degree:
+                base = base * base
         return power
     return products

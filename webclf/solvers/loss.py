@@ -81,8 +81,24 @@ def sample_loss(problem: Problem, i: int, residual: float) -> float:
 @inline
 def sample_gap(problem: Problem, i: int, residual: float, beta: float) -> float:
     """Return sample i's share of P - D, which is never negative."""
-    conjugate = problem.epsilon * abs(beta) + 0.5 * box(problem, i)[2] * beta * beta
-    return sample_loss(problem, i, residual) + conjugate - beta * residual
+    excess = abs(residual) - problem.epsilon
+    cost = problem.cost_up[i] if residual > 0 else problem.cost_down[i]
+    aligned = beta if residual > 0 else -beta
+    price = 0.0 if excess <= 0 else cost * excess if problem.squared else cost
+    # Factored, so that a beta at its bound leaves exactly 0 however large the residual.
+    linear = (price - aligned) * excess + problem.epsilon * (abs(beta) - aligned)
+    return linear + 0.5 * box(problem, i)[2] * beta * beta
+
+
+@inline
+def sample_gain(problem: Problem, i: int, residual: float, change: float) -> float:
+    """Return how much the loss falls if the output rises by `change`, without cancellation."""
+    after = residual - change
+    excess, excess_after = abs(residual) - problem.epsilon, abs(after) - problem.epsilon
+    if excess <= 0 or excess_after <= 0 or (residual > 0) != (after > 0):
+        return sample_loss(problem, i, residual) - sample_loss(problem, i, after)
+    slope = problem.cost_up[i] if residual > 0 else -problem.cost_down[i]
+    return slope * change * (excess + excess_after if problem.squared else 1.0)
 
 
 @inline

@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.jit import loop
+from webclf.solvers.baseline import Baseline
 from webclf.solvers.intercept import best_intercept
-from webclf.solvers.loss import Problem, sample_gap, sample_loss, violation
+from webclf.solvers.loss import Problem, box, sample_gain, sample_gap, sample_loss, violation
+from webclf.solvers.samples import squared_norm
 
 
 class Certificate(NamedTuple):
@@ -23,11 +25,14 @@ class Certificate(NamedTuple):
     primal: float
     gap: float
     """P - D, not yet relative."""
+    gain: float
+    """P0 - P, where P0 is the best constant model's objective."""
 
-
-def relative_gap(primal: float, dual: float) -> float:
-    """Return (P - D) / P, and 0 where P is 0."""
-    return max(1 - dual / primal, 0.0) if primal > 0 else 0.0
+    def excess_over(self, other: "Certificate") -> float:
+        """Return this P less the other's, from whichever figures lose less to rounding."""
+        if abs(self.gain) < self.primal:
+            return other.gain - self.gain
+        return self.primal - other.primal
 
 
 @loop
@@ -56,38 +61,76 @@ def fill_violations(
 
 
 @loop
-def _balance(beta: np.ndarray, norms: np.ndarray, balanced: np.ndarray) -> float:
-    """Scale down the heavier sign until beta sums to 0. Return a bound on how far w moves."""
-    positive = negative = 0.0
+def fill_subgradients(problem: Problem, outputs: np.ndarray, b: float, beta: np.ndarray) -> None:
+    """Write the beta that these outputs call for: minus each loss's slope.
+
+    A plain loss has no one slope on the margin, so the sample nearest to it balances the sum.
+    """
+    total, nearest, least = 0.0, 0, np.inf
+    for i in range(outputs.size):
+        residual = problem.target[i] - outputs[i] - b
+        excess = abs(residual) - problem.epsilon
+        cost = problem.cost_up[i] if residual > 0 else -problem.cost_down[i]
+        beta[i] = 0.0 if excess <= 0 else 2 * cost * excess if problem.squared else cost
+        total += beta[i]
+        if abs(excess) < least and problem.cost_up[i] + problem.cost_down[i] > 0:
+            nearest, least = i, abs(excess)
+    if problem.intercept:
+        lower, upper, _ = box(problem, nearest)
+        beta[nearest] = min(max(beta[nearest] - total, lower), upper)
+
+
+@loop
+def _sum_gains(problem: Problem, outputs: np.ndarray, b: float, baseline_b: float) -> float:
+    """Return how much lower the loss is than that of the constant `baseline_b`."""
+    gain, shift = 0.0, b - baseline_b
+    for i in range(outputs.size):
+        gain += sample_gain(problem, i, problem.target[i] - baseline_b, outputs[i] + shift)
+    return gain
+
+
+@loop
+def _balance(
+    beta: np.ndarray, norms: np.ndarray, shares: np.ndarray, balanced: np.ndarray
+) -> float:
+    """Scale down the heavier sign until beta sums to 0. Return a bound on how far w moves.
+
+    Each beta is cut in proportion to its share where that is enough, and otherwise all alike.
+    """
+    total = 0.0
+    for value in beta:
+        total += value
+    whole = shared = 0.0
     for i in range(beta.size):
-        positive += max(beta[i], 0.0)
-        negative += max(-beta[i], 0.0)
-    up = negative / positive if positive > negative else 1.0
-    down = positive / negative if negative > positive else 1.0
+        heavy = abs(beta[i]) if (beta[i] > 0) == (total > 0) else 0.0
+        whole, shared = whole + heavy, shared + heavy * shares[i]
+    by_share = shared >= abs(total)
+    cut = abs(total) / (shared if by_share else whole) if total else 0.0
     moved = 0.0
     for i in range(beta.size):
-        scaled = beta[i] * (up if beta[i] > 0 else down)
-        moved += abs(beta[i] - scaled) * np.sqrt(abs(norms[i]))
-        balanced[i] = scaled
+        rate = cut * (shares[i] if by_share else 1.0) if (beta[i] > 0) == (total > 0) else 0.0
+        balanced[i] = beta[i] * max(1 - rate, 0.0)
+        moved += abs(beta[i] - balanced[i]) * np.sqrt(abs(norms[i]))
     return moved
 
 
 def make_feasible(
-    problem: Problem, beta: np.ndarray, norms: np.ndarray
+    problem: Problem, baseline: Baseline, beta: np.ndarray, norms: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Return a feasible beta for one inside the box, and a bound on the squared move of its w.
 
-    `norms` holds each k(x_i, x_i).
+    `norms` holds each k(x_i, x_i). Outliers are spared, since the least cut to one costs D dearly.
     """
     if not problem.intercept:
         return beta, 0.0
     balanced = np.empty_like(beta)
-    moved = _balance(beta, norms, balanced)
+    moved = _balance(beta, norms, baseline.shares, balanced)
     return balanced, moved * moved
 
 
 def certify(
     problem: Problem,
+    baseline: Baseline,
     beta: np.ndarray,
     outputs: np.ndarray,
     w_squared: float,
@@ -100,4 +143,7 @@ def certify(
     """
     b = best_intercept(problem, outputs)
     loss, gap = sum_samples(problem, beta, outputs, b, noise)
-    return Certificate(b, w_squared / 2 + loss, gap + distance / 2)
+    gain = _sum_gains(problem, outputs, b, baseline.intercept) - w_squared / 2
+    # Errors in the outputs also blur |w|^2 = beta . outputs, and so P and D alike.
+    blur = noise * squared_norm(beta) ** 0.5 if noise else 0.0
+    return Certificate(b, w_squared / 2 + loss, gap + distance / 2 + blur, gain)

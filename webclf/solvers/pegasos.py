@@ -11,11 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.solvers.active_set import ActiveSet
+from webclf.solvers.baseline import Baseline, fit_baseline, multiplier_step
 from webclf.solvers.gram import Gram
-from webclf.solvers.intercept import best_intercept, multiplier_step
+from webclf.solvers.intercept import best_intercept
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import Certificate, certify, make_feasible, sum_samples
+from webclf.solvers.objective import (
+    Certificate,
+    certify,
+    fill_subgradients,
+    make_feasible,
+    sum_samples,
+)
 from webclf.solvers.pegasos_steps import (
     SampleSums,
     Scalars,
@@ -37,6 +44,8 @@ _LATE_START = 2.0
 # The coefficients' sum remembers every epoch. With a gain of 1 it can take thousands to reach zero.
 _MULTIPLIER_GAIN = 4.0
 _KERNEL_BLOCK = 512
+# After this many epochs, a check costs little beside those since the last.
+_EARLY_EPOCHS = 32
 
 
 class PegasosOptions(NamedTuple):
@@ -65,12 +74,17 @@ class PegasosState:
 
     @classmethod
     def begin(
-        cls, size: int, norms: np.ndarray, problem: Problem, options: PegasosOptions, seed: int
+        cls,
+        size: int,
+        norms: np.ndarray,
+        problem: Problem,
+        baseline: Baseline,
+        options: PegasosOptions,
+        seed: int,
     ) -> "PegasosState":
         """Return the state at w = 0, for a `v` of this size."""
         zeros = np.zeros(norms.size)
-        b = best_intercept(problem, zeros)
-        rho = multiplier_step(problem, norms)
+        b, rho = baseline.intercept, multiplier_step(problem, baseline, norms)
         # |w|^2 at the optimum is at most the objective at w = 0.
         radius_squared = sum_samples(problem, zeros, zeros, b, 0.0)[0]
         elapsed = _LATE_START * inner(costs_of(problem), norms + rho) / norms.size
@@ -93,7 +107,7 @@ class PegasosState:
         Return the factor by which v shrank, and the weight of its old value in the summed iterates.
         """
         constants = StepConstants(1 / n, self.b, self.rho, self.radius_squared, kernelised)
-        batch = np.empty(self.options.batch_size)
+        batch = np.empty(min(self.options.batch_size, order.size))
         shrunk, summed_scale = 1.0, 0.0
         while order.size:
             scalars = Scalars(self.elapsed, 1.0, self.v_squared, self.v_sum, 0.0)
@@ -142,11 +156,11 @@ def _averaging_rate(count: float) -> float:
 
 
 def _certify(
-    gram: Gram, problem: Problem, coefficient: np.ndarray, beta: np.ndarray
+    gram: Gram, problem: Problem, baseline: Baseline, coefficient: np.ndarray, beta: np.ndarray
 ) -> tuple[Certificate, Iterate]:
     """Certify the point with these coefficients by the dual estimate `beta`."""
     samples, w = gram.samples, None
-    beta, _ = make_feasible(problem, beta, gram.diagonal)
+    beta, _ = make_feasible(problem, baseline, beta, gram.diagonal)
     apart = coefficient - beta
     if gram.kernel.name == "linear":
         threads = gram.n_threads if samples.worth_threads else 1
@@ -155,7 +169,7 @@ def _certify(
     else:
         outputs, distance = gram.times(coefficient), abs(inner(apart, gram.times(apart)))
     noise, w_squared = gram.noise(samples.all, coefficient), inner(coefficient, outputs)
-    certificate = certify(problem, beta, outputs, w_squared, distance, noise)
+    certificate = certify(problem, baseline, beta, outputs, w_squared, distance, noise)
     return certificate, Iterate(coefficient, outputs, w, noise)
 
 
@@ -171,15 +185,19 @@ def solve_pegasos(
     """Solve a problem in any kernel. An iteration is an epoch."""
     samples, linear, costs = gram.samples, gram.kernel.name == "linear", costs_of(problem)
     order = np.flatnonzero(costs).astype(np.uint32)
-    most = max(2000, min(10_000_000 // order.size, 20_000)) if linear else 2000
-    monitor = Monitor(limits, default_max_iter=most)
-    if not linear and (
-        gram.needs_double
-        or gram.noise(samples.all, costs) > limits.tol * np.ptp(problem.target) / 50
-    ):
-        gram = gram.in_float64()
+    if linear:
+        most = max(2000, min(10_000_000 // order.size, 20_000))
+    else:  # An epoch takes up to n^2 kernel values.
+        most = max(200, min(5 * 10**10 // order.size**2, 2000))
+    monitor = Monitor(gram, problem, limits, default_max_iter=most)
+    baseline = monitor.baseline
+    if not linear:
+        # At a small C or gamma the outputs differ by far less than the targets do.
+        spread = min(baseline.spread, squared_norm(costs) ** 0.5 * gram.variation)
+        if gram.needs_double or gram.noise(samples.all, costs) > limits.tol * spread / 25:
+            gram = gram.in_float64()
     size = samples.width if linear else samples.count
-    state = PegasosState.begin(size, gram.diagonal, problem, options, seed)
+    state = PegasosState.begin(size, gram.diagonal, problem, baseline, options, seed)
     sums = SampleSums(*np.zeros((3, samples.count)))
     mean, dual = np.zeros((2, samples.count))
     if start is not None:
@@ -200,15 +218,24 @@ def solve_pegasos(
 
         if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
             point = mean if options.average else sums.coefficient
-            certificate, iterate = _certify(gram, problem, point, dual)
+            certificate, iterate = _certify(gram, problem, baseline, point, dual)
+            assert iterate.outputs is not None
             monitor.record(certificate, iterate)
+            if monitor.gap <= limits.tol * monitor.primal and not monitor.converged:
+                # Where the model gains little, its own subgradients lag less than their average.
+                latest = np.empty(samples.count)
+                fill_subgradients(problem, iterate.outputs, certificate.intercept, latest)
+                monitor.record(*_certify(gram, problem, baseline, point, latest))
             if monitor.finished:
                 return monitor.solution()
             if monitor.n_iter < next_check:
                 continue
             order = active_set.select(problem, iterate, certificate, state.elapsed)
             # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
-            next_check = monitor.n_iter * min(max((monitor.gap / limits.tol) ** 0.5, 1.25), 4)
+            shortfall = monitor.gap / monitor.goal if monitor.goal > 0 else np.inf
+            # But an active set that lacks a needed sample must not stay for long.
+            longest = 4 if monitor.n_iter < _EARLY_EPOCHS else 1.5
+            next_check = monitor.n_iter * min(max(shortfall**0.5, 1.25), longest)
 
 
 def _resume(state: PegasosState, gram: Gram, problem: Problem, start: Iterate) -> None:
@@ -230,7 +257,9 @@ class PegasosStream:
     ) -> None:
         # The ball's radius depends on all the data.
         options = options._replace(projection=False)
-        self._state = PegasosState.begin(samples.width, samples.norms, problem, options, seed)
+        self._state = PegasosState.begin(
+            samples.width, samples.norms, problem, fit_baseline(problem), options, seed
+        )
         self._n, self._chunks = n, 0
         self.w, self.intercept = np.zeros(samples.width), 0.0
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem
-from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
+from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution, Stop
 from webclf.solvers.objective import certify, make_feasible, sum_samples
 from webclf.solvers.samples import inner
 from webclf.solvers.smo_state import SMOState
@@ -52,7 +52,7 @@ def _solve(
 ) -> Solution:
     """Alternate between certificates and rounds of steps until the monitor says to stop."""
     n = problem.target.size
-    monitor = Monitor(limits, default_max_iter=max(10_000_000, 2000 * n))
+    monitor = Monitor(gram, problem, limits, default_max_iter=max(10_000_000, 2000 * n))
     among_all = selection != "second_order"
     if gram.needs_double or among_all or limits.tol < _FINEST_SINGLE_GAP:
         gram = gram.in_float64()
@@ -69,20 +69,29 @@ def _solve(
     moved = True
     while True:
         beta, outputs, noise = state.beta, state.outputs, state.noise
-        feasible, distance = make_feasible(problem, beta, gram.diagonal)
-        certificate = certify(problem, feasible, outputs, inner(beta, outputs), distance, noise)
-        b, primal, gap = certificate
-        goal = limits.tol * primal
+        feasible, distance = make_feasible(problem, monitor.baseline, beta, gram.diagonal)
+        w_squared = inner(beta, outputs)
+        certificate = certify(
+            problem, monitor.baseline, feasible, outputs, w_squared, distance, noise
+        )
+        b, gap, goal = certificate.intercept, certificate.gap, monitor.goal_at(certificate, beta)
         if state.gram.dtype == np.float32:
             doubt = gap - sum_samples(problem, beta, outputs, b, 0.0)[1]
-            fell = not primal - gap >= monitor.dual - goal / 4
-            if not moved or fell or not (doubt <= goal / 3 or doubt <= gap / 100):
+            fell = not monitor.dual_shortfall(certificate) <= goal / 4
+            if (
+                not moved
+                or fell
+                or monitor.stalled
+                or not (doubt <= goal / 3 or doubt <= gap / 100)
+            ):
                 state.switch_to_float64()
                 moved = True
                 continue
         monitor.record(certificate, Iterate(beta, outputs, None, noise))
-        if monitor.finished or not moved:
-            return monitor.solution()
+        if monitor.finished or not moved or (monitor.stalled and state.gram.dtype == np.float64):
+            return monitor.solution(otherwise=Stop.ROUNDING)
+        if not beta.any():
+            monitor.forget()  # The starting point may well have the lowest P, but it ranks nothing.
         state.b = b
         if cache is None:
             far = gap > 2 * goal and not limits.history

@@ -14,7 +14,7 @@ def check_sparse(X: Any) -> None:
     """Raise an error if X is a sparse matrix, of any format, whose arrays do not fit its shape.
 
     Call it before X is converted, sliced or multiplied. X is left as it is, and anything that is
-    not sparse passes. SciPy's own `check_format` changes the matrix, and only three formats have it.
+    not sparse passes. SciPy's `check_format` changes the matrix, and few formats have it.
     """
     if not sparse.issparse(X):
         return
@@ -24,7 +24,8 @@ def check_sparse(X: Any) -> None:
     if n_columns > _MOST_COLUMNS:
         raise InputError(f"X has {n_columns:,} columns, and the limit is {_MOST_COLUMNS:,}.")
     if X.format in ("csr", "csc"):
-        _check_compressed(X, *(X.shape if X.format == "csr" else X.shape[::-1]), data_ndim=1)
+        n_lines, line_length = X.shape if X.format == "csr" else X.shape[::-1]
+        _check_compressed(X, n_lines, line_length, data_ndim=1)
     elif X.format == "bsr":
         _require(X.data.ndim == 3 and 0 not in X.blocksize, "data must hold blocks")
         height, width = X.blocksize

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from webclf.jit import loop
+from webclf.solvers.baseline import fit_baseline
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem, box, costs_of
-from webclf.solvers.monitor import Iterate, Limits, Solution
+from webclf.solvers.monitor import Iterate, Limits, Solution, Stop
 from webclf.solvers.objective import make_feasible
 from webclf.solvers.samples import inner
 
@@ -19,7 +20,7 @@ _FEW_SAMPLES = 2000
 def start_from(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
     """Make a start of a beta that may have been fitted to other rows, labels or weights."""
     beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
-    beta, _ = make_feasible(problem, beta, gram.diagonal)
+    beta, _ = make_feasible(problem, fit_baseline(problem), beta, gram.diagonal)
     gram = gram.in_float64() if gram.needs_double else gram
     return Iterate(beta, gram.times(beta), None, gram.noise(gram.samples.all, beta))
 
@@ -86,7 +87,7 @@ def solve_by_continuation(
         )
         solution = solve(easier, limits._replace(max_iter=left, history=False), start)
         start, used = solution.point, used + solution.n_iter
-        if solution.gap > limits.tol:
+        if solution.stop is not Stop.CONVERGED:
             break
     left = limits.max_iter and limits.max_iter - used
     solution = solve(problem, limits._replace(max_iter=left), start)

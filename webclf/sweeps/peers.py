@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +29,19 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from webclf.estimators.choice import make_estimator
 from webclf.estimators.tasks import best_classes, squeeze_values
+from webclf.solvers.stopping import relative_gap
 from webclf.sweeps.results import Fit
 from webclf.sweeps.timing import Split, TimingTask
 from webclf.threads import count_threads, map_threads
 
 _CHILD = "from webclf.sweeps.peers import run_in_child; run_in_child()"
+
+
+class Bound(NamedTuple):
+    """What our own solver found out, so that a peer can be held to the same two tests."""
+
+    dual: float
+    gap_scale: float
 
 
 def peer_fits(split: Split, timing: TimingTask) -> Iterator[Fit]:
@@ -43,7 +51,7 @@ def peer_fits(split: Split, timing: TimingTask) -> Iterator[Fit]:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ours = make_estimator(solver, split.task, **timing.parameters, **stop)
         ours.fit(split.X, split.y)
-    bound = ours.objective_ * (1 - ours.duality_gap_)
+    bound = Bound(ours.objective_ * (1 - ours.duality_gap_), ours._gap_scale)
     problem = {"kernel": "linear", "loss": "", "epsilon": 0.0} | ours.get_params()
 
     child = subprocess.run(
@@ -124,7 +132,7 @@ def _peer_settings(solver: str, problem: dict[str, Any], split: Split) -> list[A
     return [kind(max_iter=4**k, **shared) for k in range(2, 10)]
 
 
-def _fit(peer: Any, split: Split, problem: dict[str, Any], bound: float, blank: Fit) -> Fit:
+def _fit(peer: Any, split: Split, problem: dict[str, Any], bound: Bound, blank: Fit) -> Fit:
     """Fit one-vs-rest, on as many threads as our solvers get, and fill in `blank`."""
     classes = np.unique(split.y)
     if split.task == "regress":
@@ -153,14 +161,14 @@ def _fit(peer: Any, split: Split, problem: dict[str, Any], bound: float, blank: 
         _objective(model, split, y, weights, problem)
         for model, y in zip(models, targets, strict=True)
     )
-    gap = max(0.0, 1 - bound / objective) if objective else 0.0
+    gap = objective - bound.dual
     support = [model.support_ for model in models if hasattr(model, "support_")]
     return replace(
         blank,
         seconds=seconds,
         objective=objective,
-        duality_gap=gap,
-        converged=gap <= blank.tol,
+        duality_gap=relative_gap(objective, gap),
+        converged=gap <= blank.tol * min(objective, bound.gap_scale),
         scores=split.scores(predict),
         iterations=max(int(np.max(model.n_iter_)) for model in models),
         support_vectors=len(np.unique(np.concatenate(support))) if support else math.nan,
