@@ -36,7 +36,7 @@ class _HeadFilter(asyncio.Protocol):
         self._transport, self._protocol, self._received = transport, protocol, b""
 
     def data_received(self, data: bytes) -> None:
-        data = self._received = self._received + data
+        data = self._received = (self._received + data).lstrip(b"\r\n")
         if end := _HEAD_END.search(data):
             data = tidy_head(data[: end.start()]) + data[end.start() :]
         elif len(data) < MAX_HEAD_BYTES and b"HTTP/".startswith(data[:5]):

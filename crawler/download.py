@@ -15,10 +15,10 @@ from scrapy.http import HtmlResponse, Response
 from yarl import URL
 
 from webclf.crawler import responses
+from webclf.crawler.component import Component
 from webclf.crawler.connector import LenientConnector
 from webclf.crawler.errors import FetchError, TransientError
 from webclf.crawler.items import PAGE, ROBOTS, SITEMAP
-from webclf.crawler.scheduler import Component
 from webclf.crawler.sitemaps import MAX_SITEMAP_BYTES
 from webclf.page import MAX_PAGE_BYTES
 from webclf.store.states import State

@@ -1,13 +1,10 @@
 """Fetching a list of URLs with the crawler, while the caller takes the results in order."""
 
-import sqlite3
 import threading
 from collections import defaultdict, deque
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
-
-from isal import isal_zlib
 
 from webclf.crawler.frontier import Frontier, check_redirect, seed_may_move
 from webclf.crawler.guard import Guard
@@ -15,7 +12,7 @@ from webclf.crawler.items import Visit, VisitItem
 from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
 from webclf.crawler.runner import SpiderThread
-from webclf.errors import InputError
+from webclf.crawler.spool import Spool
 from webclf.page import Page
 from webclf.urls import absolute, host_of, key_of
 
@@ -49,11 +46,7 @@ class ListFrontier(Frontier):
         self._visited: dict[Visit, Ticket] = {}
         self._wanted: Ticket | None = None
         self._held_back: dict[str, None] = {}
-        self._spooled_bytes = 0
-        # SQLite keeps a nameless database in a small cache, and the rest in an unlinked file.
-        self._spool = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._spool.execute("PRAGMA journal_mode = OFF")
-        self._spool.execute("CREATE TABLE pages (url, content_type, body)")
+        self._spool = Spool()
 
     def submit(self, url: str) -> Ticket:
         """Queue an absolute URL, unless another spelling of it still has a ticket."""
@@ -70,7 +63,7 @@ class ListFrontier(Frontier):
         """Note what the caller waits for, and let the hosts that a full spool stopped go on."""
         self._wanted = ticket
         self._wake(host_of(ticket.url))
-        while self._held_back and self._spooled_bytes < MAX_SPOOLED_BYTES:
+        while self._held_back and self._spool.n_bytes < MAX_SPOOLED_BYTES:
             self._wake(self._held_back.popitem()[0])
 
     def collect(self, ticket: Ticket) -> Page | str:
@@ -80,12 +73,7 @@ class ListFrontier(Frontier):
             del self._tickets[key_of(ticket.url)]
         if ticket.failure is not None:
             return ticket.failure
-        where = "FROM pages WHERE rowid = ?", (ticket.spool_id,)
-        url, content_type, body = self._spool.execute(f"SELECT * {where[0]}", where[1]).fetchone()
-        if not ticket.n_holders:
-            self._spool.execute(f"DELETE {where[0]}", where[1])
-            self._spooled_bytes -= len(body)
-        return Page(isal_zlib.decompress(body), url, content_type=content_type)
+        return self._spool.get(ticket.spool_id, remove=not ticket.n_holders)
 
     def close(self) -> None:
         self._spool.close()
@@ -98,7 +86,7 @@ class ListFrontier(Frontier):
         if not (queue := self._queues.get(host)):
             self._queues.pop(host, None)
             return None
-        if self._spooled_bytes >= MAX_SPOOLED_BYTES and queue[0] is not self._wanted:
+        if self._spool.n_bytes >= MAX_SPOOLED_BYTES and queue[0] is not self._wanted:
             self._held_back[host] = None
             return None
         visit = Visit([queue[0].url])
@@ -118,7 +106,8 @@ class ListFrontier(Frontier):
             super().record(item)
             ticket = self._visited.pop(item.visit)
             if item.record:
-                ticket.spool_id = self._keep(item.record.page)
+                page = item.record.page
+                ticket.spool_id = self._spool.put(replace(page, url=key_of(page.url)))
             else:
                 ticket.failure = str(item.error)
             self.changed.notify()
@@ -127,18 +116,6 @@ class ListFrontier(Frontier):
         with self.changed:
             for host in self._open.values():
                 self._wake(host)
-
-    def _keep(self, page: Page) -> int | None:
-        body = isal_zlib.compress(page.body, 1)
-        self._spooled_bytes += len(body)
-        try:
-            row = key_of(page.url), page.content_type, body
-            return self._spool.execute("INSERT INTO pages VALUES (?, ?, ?)", row).lastrowid
-        except sqlite3.OperationalError as error:
-            raise InputError(
-                f"Cannot keep fetched pages in a temporary file: {error}. "
-                "Free some space, or set TMPDIR to another folder."
-            ) from None
 
 
 class Fetcher:

@@ -103,7 +103,6 @@ class Frontier(ABC):
         raise NotImplementedError
 
 
-
 def seed_may_move(url: str, target: str) -> bool:
     """Tell whether a seed may redirect: within its host, and to or from `www`, on either scheme."""
     return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import frostwork
-from w3lib.encoding import html_encoding
+from w3lib.encoding import html_encoding, http_content_type_encoding
 
 from webclf.crawler.errors import FetchError
 from webclf.crawler.options import PRODUCT
@@ -64,17 +64,20 @@ class Reading(NamedTuple):
 
 
 def read_page(page: Page, headers: HeaderPairs = (), with_links: bool = True) -> Reading:
+    """Read a page, or raise FetchError: one odd page must not end a crawl, and every resume."""
     try:
-        text = decode(page)
-        found = _extract(text)
-        if found["refresh"] or found["base"]:  # A browser that runs scripts ignores some of these.
-            active = _extract(_INERT.sub(" ", text))
-            found |= {"refresh": active["refresh"], "base": active["base"]}
+        return _read(page, headers, with_links)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         raise FetchError(State.FAILED, "unreadable page", str(error)) from None
 
+
+def _read(page: Page, headers: HeaderPairs, with_links: bool) -> Reading:
+    found = _extract(page)
+    if found["refresh"] or found["base"]:  # A browser that runs scripts ignores some of these.
+        active = _extract(Page(_INERT.sub(" ", decode(page))))
+        found |= {"refresh": active["refresh"], "base": active["base"]}
     base = (found["base"] and absolute(found["base"], page.url)) or page.url
     refreshes = [(escape_bytes(value), page.url) for value in header_values(headers, "refresh")]
     seconds, target = _first_refresh([*refreshes, *((v, base) for v in found["refresh"])], page)
@@ -95,10 +98,15 @@ def stored_links(record: Record) -> list[str]:
     return []
 
 
-def _extract(text: str) -> dict[str, Any]:
-    if len(text) > 3 * _MANY_TAGS and text.count("<") > _MANY_TAGS:
-        text = _OTHER_TAG.sub(" ", text)
-    return _FIELDS.extract(text.encode(errors="replace"), encoding="utf-8").to_dict()
+def _extract(page: Page) -> dict[str, Any]:
+    if len(page.body) > 3 * _MANY_TAGS and page.body.count(b"<") > _MANY_TAGS:
+        page = Page(_OTHER_TAG.sub(" ", decode(page)))
+    return _FIELDS.extract(_padded(page), http_content_type_encoding(page.content_type)).to_dict()
+
+
+def _padded(page: Page) -> bytes:
+    """Return the body and one more byte, since frostwork panics on one that ends in `<meta`."""
+    return page.body + b" "
 
 
 def _first_refresh(refreshes: list[tuple[str, str]], page: Page) -> tuple[float, str | None]:
@@ -156,4 +164,5 @@ def _encode_query(reference: str, page: Page) -> str:
 
 @lru_cache(maxsize=1)
 def _encoding_of(page: Page) -> str:
-    return html_encoding(page.content_type, page.body + b" ")  # w3lib panics on a cut-off tag.
+    encoding = html_encoding(page.content_type, _padded(page))
+    return "utf-8" if encoding in ("x-user-defined", "replacement") else encoding  # No such codecs.

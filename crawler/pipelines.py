@@ -2,8 +2,8 @@
 
 import asyncio
 
+from webclf.crawler.component import Component
 from webclf.crawler.items import VisitItem
-from webclf.crawler.scheduler import Component
 
 COMMIT_SECONDS = 0.1
 

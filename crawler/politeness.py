@@ -10,10 +10,10 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from webclf.crawler import responses
+from webclf.crawler.component import Component
 from webclf.crawler.errors import FetchError, TransientError
 from webclf.crawler.items import ROBOTS, SITEMAP
 from webclf.crawler.robots import Rules
-from webclf.crawler.scheduler import Component
 from webclf.store.states import State
 from webclf.urls import absolute, host_of, origin_of
 

@@ -43,11 +43,15 @@ class Rules:
     def _own_lines(self, body: bytes) -> list[tuple[str, bytes]]:
         lines: dict[bytes, list[tuple[str, bytes]]] = {}
         agents: set[bytes] = set()
-        after_rule = False
+        after_rule = after_delay = False
         for line in body.removeprefix(b"\xef\xbb\xbf").splitlines():
+            # Only a rule ends the list of a group's agents (section 2.2.4). But a Crawl-delay
+            # and a blank line are meant to, and the next group often shuts a robot out.
+            after_rule |= after_delay and not line.strip()
             if not (start := _LINE.match(line)):
                 continue
             field, value = start.lastgroup or "", line[start.end() :].partition(b"#")[0].strip()
+            after_delay = field == "delay"
             if field == "sitemap":
                 self._sitemaps.append(value)
             elif field == "agent":
@@ -58,8 +62,7 @@ class Rules:
                     agents.add(token)
                     lines.setdefault(token, [])
             else:
-                # Only a rule ends the list of a group's agents: see section 2.2.4.
-                after_rule |= field != "delay"
+                after_rule |= not after_delay
                 for agent in agents:
                     lines[agent].append((field, value))
         return lines.get(PRODUCT.encode(), lines.get(b"*", []))

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -92,7 +92,7 @@ class SpiderThread:
 
     def _call(self, function: Callable[[PageSpider], None]) -> None:
         def call(opened: Future[PageSpider]) -> None:
-            with suppress(RuntimeError):  # The loop has closed.
+            with suppress(RuntimeError, CancelledError):  # It has ended, or never began.
                 self._loop.call_soon_threadsafe(function, opened.result())
 
         self._spider.add_done_callback(call)

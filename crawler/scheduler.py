@@ -1,28 +1,16 @@
 """The frontier as Scrapy's scheduler."""
 
 from collections import deque
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
-from scrapy.crawler import Crawler
 
+from webclf.crawler.component import Component
 from webclf.errors import InputError
 
 if TYPE_CHECKING:
     from webclf.crawler.spider import PageSpider
-
-
-class Component:
-    """The base of the project's Scrapy components, which share what the spider holds."""
-
-    def __init__(self, spider: "PageSpider") -> None:
-        self.spider = spider
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        spider: Any = crawler.spider
-        return cls(spider)
 
 
 class FrontierScheduler(Component, BaseScheduler):

@@ -77,6 +77,7 @@ def test_untidy_heads_and_every_content_coding_are_read(site, fetch):
         OK + b"".join(b"X-%d: x\r\n" % n for n in range(300)),
         OK + b"X-Folded: a\r\n b\r\nSet-Cookie: \xff=\xfe\r\n",
         b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK,
+        b"\r\n" + OK,
         b"HTTP/1.0 200 OK\nContent-Type: text/html\n",
     ]
     for n, head in enumerate(heads):

@@ -44,6 +44,7 @@ def test_shortcuts_resolve_links_as_absolute_does():
     [
         ("euc-kr", "한?q=한", "%ED%95%9C?q=%C7%D1"),
         ("windows-1252", "é?é=&#1078;", "%C3%A9?%E9=%26%231078%3B"),
+        ("shift_jis", "?表", "page?%95%5C"),
         ("utf-16", "?é", "page?%C3%A9"),
     ],
 )
@@ -83,6 +84,6 @@ def test_a_parser_panic_is_one_pages_problem(monkeypatch):
     def panic(page):
         raise BaseException("panic")
 
-    monkeypatch.setattr(links, "decode", panic)
+    monkeypatch.setattr(links, "_extract", panic)
     with pytest.raises(FetchError, match="unreadable page"):
         read("<p>")

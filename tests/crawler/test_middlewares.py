@@ -47,6 +47,11 @@ class Faulty:
         return 1 / 0 if request.url.endswith("/1") else response
 
 
+class Unbuildable(Faulty):
+    def __init__(self):
+        raise KeyError("setting")
+
+
 class Forgetful:
     def process_request(self, request):
         return Request(request.url) if request.url.endswith("/1") else None
@@ -56,6 +61,7 @@ class Forgetful:
     ("middleware", "error", "message"),
     [
         (Faulty, ZeroDivisionError, "division"),
+        (Unbuildable, KeyError, "setting"),
         (Forgetful, InputError, "request.replace"),
         ("no_such.Thing", InputError, "Cannot load"),
         ("pathlib.Path", InputError, "is no middleware"),

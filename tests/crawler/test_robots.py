@@ -19,6 +19,7 @@ from webclf.crawler.robots import Rules
             "/",
             "/a",
         ),
+        ("User-agent: *\nCrawl-delay: 1\n\nUser-agent: x\nDisallow: /", "/", ""),
         ("Disallow: /a\nuser agent *\ndissalow /b # why", "/a", "/b"),
         ("User-agent: *\nDisallow: /\nAllow: /index.html", "/index.html /robots.txt", "/"),
         ("User-agent: *\nDisallow: /a\nAllow: /a\nDisallow: /a/b", "/a/c", "/a/b"),

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from webclf.urls import key_of
+from webclf.urls import key_of, origin_of
 
 
 def stored_key(connection: Connection, url: str) -> str:
@@ -16,7 +16,8 @@ def stored_key(connection: Connection, url: str) -> str:
         return key
     from yarl import URL
 
-    respelt = str(URL(key))
+    origin = origin_of(key)
+    respelt = origin + URL("http://host" + key[len(origin) :]).raw_path_qs
     path, mark, query = respelt.partition("?")
     found = connection.exec_driver_sql(
         """SELECT url FROM frontier WHERE url = :key OR (url IN (:a, :b) AND key_version = 1)
