@@ -152,6 +152,11 @@ class Monitor:
         return self.gap <= max(self.goal, 0.0)
 
     @property
+    def gains_little(self) -> bool:
+        """Whether the gap is within tol of P, but not yet small beside the possible gain."""
+        return not self.converged and self.gap <= self.limits.tol * self.primal
+
+    @property
     def stalled(self) -> bool:
         """Whether the gap has not fallen for many checks."""
         return self._idle_checks >= _MOST_IDLE_CHECKS

@@ -221,8 +221,8 @@ def solve_pegasos(
             certificate, iterate = _certify(gram, problem, baseline, point, dual)
             assert iterate.outputs is not None
             monitor.record(certificate, iterate)
-            if monitor.gap <= limits.tol * monitor.primal and not monitor.converged:
-                # Where the model gains little, its own subgradients lag less than their average.
+            if monitor.gains_little:
+                # Here the model's own subgradients lag less than their average.
                 latest = np.empty(samples.count)
                 fill_subgradients(problem, iterate.outputs, certificate.intercept, latest)
                 monitor.record(*_certify(gram, problem, baseline, point, latest))
