@@ -1,5 +1,7 @@
 """The downloader middleware that gives a site its cookies back. They are kept only in memory."""
 
+import re
+
 from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
@@ -8,6 +10,8 @@ from webclf.urls import host_of
 
 MAX_COOKIES_PER_HOST = 180
 """As in browsers."""
+
+_SENDABLE = re.compile(rb"[^\0-\x1f\x7f]{1,4096}")
 
 
 class CookiesMiddleware:
@@ -22,7 +26,8 @@ class CookiesMiddleware:
             sent = request.headers.pop("Cookie", None) or []
             given = request.meta.setdefault("given_cookies", sent)
             jar.add_cookie_header(request)
-            if pairs := [*given, *request.headers.getlist("Cookie")]:
+            own = b"; ".join(request.headers.pop("Cookie", None) or []).split(b"; ")
+            if pairs := [*given, *(pair for pair in own if _SENDABLE.fullmatch(pair))]:
                 request.headers["Cookie"] = b"; ".join(pairs)
 
     def process_response(self, request: Request, response: Response) -> Response:

@@ -63,17 +63,23 @@ class Reading(NamedTuple):
     """The target of a refresh that comes at once."""
 
 
-def read_page(page: Page, headers: HeaderPairs = (), with_links: bool = True) -> Reading:
-    """Read a page, or raise FetchError: one odd page must not end a crawl, and every resume."""
+def read_page(
+    page: Page, headers: HeaderPairs = (), with_links: bool = True, may_reload: bool = False
+) -> Reading:
+    """Read a page, or raise FetchError: one odd page must not end a crawl, and every resume.
+
+    With `may_reload`, a refresh to the page itself is a redirect too, if it brings a cookie or
+    another spelling of the URL.
+    """
     try:
-        return _read(page, headers, with_links)
+        return _read(page, headers, with_links, may_reload)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         raise FetchError(State.FAILED, "unreadable page", str(error)) from None
 
 
-def _read(page: Page, headers: HeaderPairs, with_links: bool) -> Reading:
+def _read(page: Page, headers: HeaderPairs, with_links: bool, may_reload: bool) -> Reading:
     found = _extract(page)
     if found["refresh"] or found["base"]:  # A browser that runs scripts ignores some of these.
         active = _extract(Page(_INERT.sub(" ", decode(page))))
@@ -81,6 +87,9 @@ def _read(page: Page, headers: HeaderPairs, with_links: bool) -> Reading:
     base = (found["base"] and absolute(found["base"], page.url)) or page.url
     refreshes = [(escape_bytes(value), page.url) for value in header_values(headers, "refresh")]
     seconds, target = _first_refresh([*refreshes, *((v, base) for v in found["refresh"])], page)
+    if target and key_of(target) == key_of(page.url):
+        differs = target != page.url or header_values(headers, "set-cookie")
+        target = target if may_reload and differs else None
     if target and seconds <= _INSTANT_REFRESH_SECONDS:
         return Reading([], noindex=False, redirect=target)
     wishes = _directives([*found["robots"], *header_values(headers, "x-robots-tag")])
@@ -110,13 +119,12 @@ def _padded(page: Page) -> bytes:
 
 
 def _first_refresh(refreshes: list[tuple[str, str]], page: Page) -> tuple[float, str | None]:
-    """Return the delay of the first valid (content, base URL), and its target if another page."""
+    """Return the delay of the first valid (content, base URL), and its target."""
     for content, base in refreshes:
         if parts := _REFRESH.match(content):
             reference = parts["double"] or parts["single"] or parts["bare"]
-            target = absolute(_encode_query(reference, page), base) if reference else None
-            leaves = target and key_of(target) != key_of(page.url)
-            return float(parts["seconds"] or 0), target if leaves else None
+            target = absolute(_encode_query(reference, page), base) if reference else page.url
+            return float(parts["seconds"] or 0), target
     return 0, None
 
 

@@ -21,6 +21,7 @@ from webclf.crawler.sitemaps import read_sitemap
 from webclf.page import Page
 from webclf.store.records import Record
 from webclf.store.states import State
+from webclf.urls import key_of
 
 
 class PageSpider(Spider):
@@ -82,7 +83,8 @@ class PageSpider(Spider):
         else:
             headers = responses.header_pairs(response)
             page = Page(response.body, response.url, content_type=responses.content_type(headers))
-            reading = read_page(page, headers, visit.follows_links)
+            has_reloaded = len(visit.trail) > 1 and key_of(visit.trail[-2]) == key_of(page.url)
+            reading = read_page(page, headers, visit.follows_links, may_reload=not has_reloaded)
             if reading.redirect:
                 yield self._redirect(visit, reading.redirect)
             else:

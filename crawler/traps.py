@@ -1,8 +1,6 @@
 """Noticing a site that serves one page at every path, so that its relative links never end."""
 
-from collections.abc import Iterator
-
-_REMEMBERED_PAGES = 2**16
+_REMEMBERED = 2**17
 
 
 class Traps:
@@ -10,30 +8,27 @@ class Traps:
         self._seen: set[int] = set()
 
     def endless_links(self, url: str, body: bytes, links: list[str]) -> set[str]:
-        """Return a page's links into subdirectories, if it repeats a page from higher up.
+        """Return a page's links to deeper directories, if it repeats pages from higher up.
 
-        It repeats one that has the same body, or two that have the same several such links:
-        the page may show the time, or its own address.
+        It does if a parent directory has the same body, or any two higher levels have. As the page
+        may show the time or its address, the same several links in two parents count too.
         """
-        directory = url[: url.partition("?")[0].rindex("/") + 1]
-        start = len(directory)
-        deeper = {link for link in links if "/" in link[start:] and link.startswith(directory)}
+        folders = url.partition("?")[0].split("/")[:-1]
+        level = len(folders)
+        deeper = {link for link in links if link.partition("?")[0].count("/") > level}
         if not deeper:
             return deeper
-        same_body, same_links = hash(body), hash(frozenset(link[start:] for link in deeper))
-        repeats = self._count(same_body, directory) >= 1 or (
-            len(deeper) > 1 and self._count(same_links, directory) >= 2
+        *parents, directory = ("/".join(folders[:end]) + "/" for end in range(3, level + 1))
+        below = frozenset(link[len(directory) :] for link in deeper if link.startswith(directory))
+        repeats = (
+            self._count(body, parents) >= 1
+            or self._count(body, list(range(level))) >= 2
+            or (len(below) > 1 and self._count(below, parents) >= 2)
         )
-        if len(self._seen) > _REMEMBERED_PAGES:
+        if len(self._seen) > _REMEMBERED:
             self._seen.clear()
-        self._seen |= {hash((same_body, directory)), hash((same_links, directory))}
+        self._seen.update(map(hash, [(body, directory), (body, level), (below, directory)]))
         return deeper if repeats else set()
 
-    def _count(self, fingerprint: int, directory: str) -> int:
-        return sum(hash((fingerprint, above)) in self._seen for above in _parents(directory))
-
-
-def _parents(directory: str) -> Iterator[str]:
-    while directory.count("/") > 3:
-        directory = directory[: directory.rindex("/", 0, -1) + 1]
-        yield directory
+    def _count(self, trait: object, places: list[str] | list[int]) -> int:
+        return sum(hash((trait, place)) in self._seen for place in places)

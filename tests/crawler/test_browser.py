@@ -37,7 +37,7 @@ def test_every_kind_of_redirect(site, fetch):
     assert fetch(site.url + "/latin")[0].url == site.url + "/caf%E9%20au%20lait?%E9"
 
 
-@pytest.mark.parametrize("via", ["itself", "another page"])
+@pytest.mark.parametrize("via", ["itself", "a refresh", "another page"])
 @pytest.mark.parametrize("path", ["/", "/link"])
 def test_a_site_that_tests_for_cookies_is_read(site, crawl, fetch, db, via, path):
     def gate(request):
@@ -45,6 +45,8 @@ def test_a_site_that_tests_for_cookies_is_read(site, crawl, fetch, db, via, path
             request.reply("<p>in")
         elif via == "itself":
             request.reply(status=302, Location=path, Set_Cookie='id="secret=1"')
+        elif via == "a refresh":
+            request.reply("<meta http-equiv=refresh content=0>", Set_Cookie='id="secret=1"')
         else:
             request.reply(status=302, Location="/check")
 
@@ -54,6 +56,14 @@ def test_a_site_that_tests_for_cookies_is_read(site, crawl, fetch, db, via, path
     assert fetch(site.url + path)[0].body == b"<p>in"
     assert crawl(site.url).failures == [] and db.pages() == {"/", path}
     assert b"secret" not in db.path.read_bytes()
+
+
+def test_a_page_that_always_reloads_is_stored_and_odd_cookies_do_no_harm(site, fetch):
+    cookies = [b"a=\x01", b"b=" + b"x" * 5000, b"c=1; Max-Age=0", b"d=1; Expires=x"]
+    head = OK + b"Refresh: 0\r\n" + b"".join(b"Set-Cookie: %s\r\n" % each for each in cookies)
+    site.raw("/", head + b"\r\n" + HTML)
+    assert fetch(site.url)[0].body == HTML and site.paths == ["/", "/"]
+    assert site.log[-1].headers["Cookie"] == "d=1"
 
 
 def test_cookies_stay_with_their_site(site, names, fetch):

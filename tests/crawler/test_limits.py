@@ -104,9 +104,12 @@ def test_requests_that_give_no_page_have_a_budget(site, crawl, answer):
     assert result.pages == 1 and result.waiting > 900 and len(site.paths) < 120
 
 
-@pytest.mark.parametrize(("n_links", "varies"), [(1, False), (2, False), (8, False), (4, True)])
-def test_one_page_at_every_path_is_no_endless_site(site, crawl, n_links, varies):
-    links = "".join(f'<a href="www.maps{n}.example/terms/">x</a>' for n in range(n_links))
+@pytest.mark.parametrize(
+    ("start", "n_links", "varies"),
+    [("", 1, False), ("", 2, False), ("", 8, False), ("", 4, True), ("../", 3, False)],
+)
+def test_one_page_at_every_path_is_no_endless_site(site, crawl, start, n_links, varies):
+    links = "".join(f'<a href="{start}www.maps{n}.example/terms/">x</a>' for n in range(n_links))
     site.fallback = lambda request: request.reply(links + request.path * varies)
     result = crawl(site.url)
     assert result.pages < 50 and result.waiting == 0
