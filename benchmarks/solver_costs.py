@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.common import describe_machine, publish
 from benchmarks.datasets import load
-from benchmarks.race import Track
+from benchmarks.race import Race
 from benchmarks.rivals import Case
 from webclf import DCDClassifier, PegasosClassifier
 
@@ -61,7 +61,7 @@ def memory() -> None:
     for case in cases:
         X, _ = load(case.data)
         with TemporaryDirectory() as folder:  # A new process, with no freed memory to use again.
-            track = Track(Path(folder), 60, 1)
+            track = Race(Path(folder), 60, 1)
             _, peak, model = track.run("webclf", case, 1e-2, 60)
             track.close()
         size = X.nbytes if isinstance(X, np.ndarray) else 8 * X.nnz + X.indptr.nbytes
