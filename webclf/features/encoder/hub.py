@@ -1,0 +1,60 @@
+"""From an encoder's name to a folder with its files. Only settings and weights are downloaded."""
+
+import sys
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub.utils import disable_progress_bars, validate_repo_id
+
+from webclf.errors import InputError
+from webclf.features.encoder.pipeline import SETTINGS, weight_files
+
+ALIASES = {
+    "english": "sentence-transformers/all-MiniLM-L6-v2",
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+
+_CHOICES = "Name english, multilingual, a model on the Hugging Face hub or a model's folder."
+_NOT_SERVED = (401, 403, 404)
+
+
+def find_model(name: str) -> Path:
+    """Return the folder of a model. The hub is asked only for one that is not on this machine."""
+    if name and name not in ALIASES and (folder := Path(name).expanduser()).is_dir():
+        return folder
+    repository = ALIASES.get(name, name)
+    try:
+        validate_repo_id(repository)
+    except HFValidationError:
+        raise InputError(f"There is no encoder or folder {name!r}. {_CHOICES}") from None
+    with suppress(OSError):
+        folder, has_weights = _fetch(repository, offline=True)
+        if has_weights:
+            return folder
+    try:
+        return _fetch(repository, offline=False)[0]
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        if answer is not None and answer.status_code in _NOT_SERVED:
+            raise InputError(
+                f"There is no folder {name!r}, and the hub serves you no such model. {_CHOICES}"
+            ) from None
+        raise InputError(
+            f"Cannot download the encoder {repository}: the Hugging Face hub is out of reach. "
+            "Connect to the network once, or name a model's folder."
+        ) from None
+
+
+def _fetch(repository: str, offline: bool) -> tuple[Path, bool]:
+    """Fetch the settings and one kind of weights. Return the folder, and whether it has any."""
+
+    def fetch(patterns: list[str]) -> Path:
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            return Path(
+                snapshot_download(repository, allow_patterns=patterns, local_files_only=offline)
+            )
+
+    folder = fetch(SETTINGS)
+    return folder, any((fetch(files) / files[0]).exists() for files in weight_files(folder))
