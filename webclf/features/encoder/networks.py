@@ -18,7 +18,11 @@ class Family(NamedTuple):
     """What a kind of BERT calls the parts of a layer, and where its positions start."""
 
     layer: str = "encoder.layer.{}."
-    attention: tuple[str, ...] = tuple(f"attention.self.{x}" for x in ("query", "key", "value"))
+    attention: tuple[str, ...] = (
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+    )
     attended: tuple[str, str] = ("attention.output.dense", "attention.output.LayerNorm")
     expanded: str = "intermediate.dense"
     output: tuple[str, str] = ("output.dense", "output.LayerNorm")
