@@ -75,7 +75,7 @@ def _is_filled_in(path: FilePath) -> bool:
     with open_sheet(path, errors="replace") as sheet:
         layout = sheet.find_header(["url", "label"])
         if layout is None:
-            return any(_ADDRESS.match(split.cells[0]) for split in sheet.splits)
+            return any(_ADDRESS.match(row.cells[0]) for row in sheet.head_rows)
         _, line, separator, header = layout
         if "excerpt" not in header:
             return True

@@ -211,7 +211,7 @@ def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator
             taken.clear()
 
 
-class Split(NamedTuple):
+class HeadRow(NamedTuple):
     """A row at the top of a sheet, split at the separator that gives it most cells."""
 
     first_line: int
@@ -249,12 +249,12 @@ class Sheet:
     rest: Iterator[str]
 
     @cached_property
-    def splits(self) -> list[Split]:
+    def head_rows(self) -> list[HeadRow]:
         """The rows of `head` that hold anything but a comment."""
         head = [line[:_HEAD_CHARACTERS] for line in self.head]
         declared = _DECLARED_SEPARATOR.match(head[0]) if head else None
         separators = declared[1].replace("\\t", "\t") if declared else _SEPARATORS
-        splits, start = [], int(bool(declared))
+        head_rows, start = [], int(bool(declared))
         while start < len(head):
             if not head[start].strip(separators + '" \n') or re.match(r'"?#[ \n]', head[start]):
                 start += 1
@@ -263,19 +263,17 @@ class Sheet:
             separator, (n_lines, cells, _) = max(options.items(), key=lambda o: len(o[1].cells))
             cells = [cell.strip() for cell in cells or [head[start]]]
             separator = separator if len(cells) > 1 or declared else _NO_SEPARATOR
-            splits.append(Split(start + 1, start + n_lines, separator, cells))
+            head_rows.append(HeadRow(start + 1, start + n_lines, separator, cells))
             start += n_lines
-        return splits
+        return head_rows
 
-    def find_header(self, names: Iterable[str], n_lines: int = HEAD_LINES) -> Split | None:
+    def find_header(self, names: Iterable[str], n_lines: int = HEAD_LINES) -> HeadRow | None:
         """Return the first row, within the first `n_lines`, that names one of the columns."""
         names = list(names)
-        for split in self.splits:
-            cells = split.cells[:_MAX_COLUMNS]
-            if split.first_line <= n_lines and any(
-                find_column(cells, n) is not None for n in names
-            ):
-                return split
+        for row in self.head_rows:
+            cells = row.cells[:_MAX_COLUMNS]
+            if row.first_line <= n_lines and any(find_column(cells, n) is not None for n in names):
+                return row
         return None
 
     def lines(self, after: int) -> Iterator[str]:
@@ -320,20 +318,20 @@ class Row(NamedTuple):
     """The columns that were asked for and that the sheet has, without spaces at the ends."""
 
 
-def _implied_header(sheet: Sheet, columns: Sequence[str]) -> Split:
+def _implied_header(sheet: Sheet, columns: Sequence[str]) -> HeadRow:
     """Return a header, placed above the first row, that gives `columns` to a sheet with none."""
-    splits = sheet.splits
-    after = splits[0].first_line - 1 if splits else len(sheet.head)
-    votes = Counter(split.separator for split in splits if len(split.cells) > 1)
+    head_rows = sheet.head_rows
+    after = head_rows[0].first_line - 1 if head_rows else len(sheet.head)
+    votes = Counter(row.separator for row in head_rows if len(row.cells) > 1)
     separator, n_agreeing = votes.most_common(1)[0] if votes else (_NO_SEPARATOR, 0)
     # URLs may hold commas, semicolons and pipes, so a list is split only if most lines can be.
-    agreed = len(columns) > 1 and 2 * n_agreeing > len(splits)
-    declared = splits and _DECLARED_SEPARATOR.match(sheet.head[0])
+    agreed = len(columns) > 1 and 2 * n_agreeing > len(head_rows)
+    declared = head_rows and _DECLARED_SEPARATOR.match(sheet.head[0])
     in_csv = suffix_of(sheet.path) == ".csv" and separator != "|"
     if votes and (separator == "\t" or agreed or declared or in_csv):
-        width = max(len(split.cells) for split in splits if split.separator == separator)
-        return Split(after, after, separator, [*columns, *[""] * (width - len(columns))])
-    return Split(after, after, _NO_SEPARATOR, [columns[0]])
+        width = max(len(row.cells) for row in head_rows if row.separator == separator)
+        return HeadRow(after, after, separator, [*columns, *[""] * (width - len(columns))])
+    return HeadRow(after, after, _NO_SEPARATOR, [columns[0]])
 
 
 def read_rows(
@@ -351,10 +349,10 @@ def read_rows(
     with open_sheet(path) as sheet:
         found = sheet.find_header(keys)
         if found is None and needs_header:
-            if not sheet.splits:
+            if not sheet.head_rows:
                 raise InputError(f"{path} is empty.")
             wanted = " or ".join(map(repr, keys))
-            start = ", ".join(sheet.splits[0].cells)[:100]
+            start = ", ".join(sheet.head_rows[0].cells)[:100]
             raise InputError(f"{path} has no column named {wanted}. It begins with {start!r}.")
         _, after, separator, header = found or _implied_header(sheet, [keys[0], *optional])
         if len(header) > _MAX_COLUMNS:

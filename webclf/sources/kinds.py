@@ -89,7 +89,7 @@ def _is_svmlight(sheet: Sheet) -> bool:
 def _kind_of_text(sheet: Sheet, is_sheet: bool) -> Kind:
     if _is_svmlight(sheet):
         return "svmlight"
-    rows = [split.cells for split in sheet.splits]
+    rows = [row.cells for row in sheet.head_rows]
     if not rows:
         raise InputError(f"{sheet.path} is empty.")
     if rows[0][0].startswith('{"'):

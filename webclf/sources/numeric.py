@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from webclf.errors import InputError
 from webclf.sheets import (
     FilePath,
+    HeadRow,
     Sheet,
-    Split,
     column_key,
     find_column,
     open_sheet,
@@ -70,21 +70,21 @@ def _is_number(cell: str) -> bool:
     return any(not math.isnan(_number(cell, mark)) for mark in ".,")
 
 
-def _find_header(sheet: Sheet, known: Sequence[str]) -> Split:
+def _find_header(sheet: Sheet, known: Sequence[str]) -> HeadRow:
     """Return the line with a known name, or else the one above the first that holds numbers."""
     if header := sheet.find_header(name for name in known if not _is_number(name)):
         return header
-    splits = [split for split in sheet.splits if sum(map(bool, split.cells)) > 1]
-    for place, (line, _, separator, cells) in enumerate(splits):
+    head_rows = [row for row in sheet.head_rows if sum(map(bool, row.cells)) > 1]
+    for place, (line, _, separator, cells) in enumerate(head_rows):
         # A data frame's header may count its columns from 0.
         counting = place == 0 and [cell for cell in cells if cell][:3] == ["0", "1", "2"]
         if any(map(_is_number, cells)) and not counting:
             if place > 0:
-                return splits[place - 1]
+                return head_rows[place - 1]
             # With no header, columns are counted from 1.
             separator = ";" if ";" in sheet.head[line - 1] else separator
             width = sheet.head[line - 1].rstrip(separator + " \n").count(separator) + 1
-            return Split(line - 1, line - 1, separator, [str(n + 1) for n in range(width)])
+            return HeadRow(line - 1, line - 1, separator, [str(n + 1) for n in range(width)])
     raise InputError(f"{sheet.path} has no rows of numbers, and no column path, html or text.")
 
 
