@@ -49,7 +49,7 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("a.csv", b"url,label\nhttp://a.org/1,2,news\n", "line 2: 3 cells where 2"),
         ("a.csv", b'url,label\na.org,"news\nb.org,shop\n', "line 2: .* quote is left open"),
         ("a.csv", "url,label\na.org,café\n".encode("cp1252"), "not UTF-8 text. Save it as"),
-        ("a.xlsx", b"PK\3\4", "is a workbook"),
+        ("a.xlsx", b"PK\3\4", "is damaged"),
         ("a.csv.gz", gzip.compress(b"url\na.org\n")[:-9], "cut short"),
     ],
 )

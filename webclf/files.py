@@ -16,24 +16,28 @@ from webclf.errors import InputError
 from webclf.protected import holds_labels_or_seeds, is_part_of_store
 from webclf.sheets import FilePath
 from webclf.wording import TerminalText
+from webclf.workbooks.tabs import WORKBOOKS, XLSX
 
 _MAX_LINKS = 40
 
 
-def check_writable(path: FilePath, header: Sequence[str] = ()) -> None:
+def check_writable(path: FilePath, header: Sequence[str] = (), *, edited: bool = False) -> None:
     """Refuse a path that cannot be written, or that holds a store, labels or seeds.
 
-    `header` is that of the sheet to be written. An earlier sheet with it may be replaced.
+    `header` is that of the sheet to be written. An earlier sheet with it may be replaced. So may
+    one that was `edited`, if the caller says that it has kept those edits.
     """
     try:
         _try_writing(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    if (suffix := Path(path).suffix.lower()) in WORKBOOKS and suffix not in XLSX:
+        raise InputError(f"Cannot write {path}: name an .xlsx or a .csv file.")
     if is_part_of_store(path):
         raise InputError(
             f"{path} is a store or one of its files, and would be lost. Name another output."
         )
-    if not is_stream(path) and holds_labels_or_seeds(path, header):
+    if not edited and not is_stream(path) and holds_labels_or_seeds(path, header):
         raise InputError(
             f"{path} holds labels or seeds, which would be lost: it is not a blank sheet. "
             "Name another output, or delete it first."
@@ -46,9 +50,11 @@ def is_stream(path: FilePath) -> bool:
 
 
 @contextmanager
-def open_output(path: FilePath, header: Sequence[str] = ()) -> Iterator[BinaryIO]:
+def open_output(
+    path: FilePath, header: Sequence[str] = (), *, edited: bool = False
+) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once the block ends without error."""
-    check_writable(path, header)
+    check_writable(path, header, edited=edited)
     if is_stream(path):
         descriptor = _descriptor(path)
         # Opening /dev/stdout anew would lose its position in a redirected file.
@@ -58,7 +64,8 @@ def open_output(path: FilePath, header: Sequence[str] = ()) -> Iterator[BinaryIO
         return
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".webclf-{secrets.token_hex(8)}")
+    # It keeps the extension, from which `write_sheet` knows the format.
+    scratch = target.with_name(f".webclf-{secrets.token_hex(8)}{Path(path).suffix[:8]}")
     old = target.stat() if target.exists() else None
     try:
         with open(scratch, "xb", opener=open_private if old else None) as file:
@@ -67,7 +74,7 @@ def open_output(path: FilePath, header: Sequence[str] = ()) -> Iterator[BinaryIO
             if old:
                 _copy_permissions(old, file.fileno())
             os.fsync(file.fileno())
-        check_writable(path, header)  # It may have been filled in while the work went on.
+        check_writable(path, header, edited=edited)  # It may have been filled in meanwhile.
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

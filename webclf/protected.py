@@ -6,7 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from webclf.errors import InputError
-from webclf.sheets import WORKBOOKS, BadRow, FilePath, open_sheet, suffix_of
+from webclf.sheets import ADDRESS_START, BadRow, FilePath, open_sheet
+from webclf.workbooks.tabs import is_workbook
+from webclf.workbooks.writing import is_unedited
 
 _PREDICTION_COLUMNS = frozenset({
     "input", "url", "site", "row", "label", "prediction", "confidence", "agreement", "runner_up",
@@ -20,10 +22,8 @@ _SQLITE_STARTS = (
     (3007000).to_bytes(4, sys.byteorder),
 )  # fmt: skip
 _SQLITE_SUFFIX = re.compile(r"-(wal|shm|journal|lock)$")
-_WORKBOOK_STARTS = (b"PK", b"\xd0\xcf\x11\xe0")
 # JSON, HTML or SVG, a model, an image, a WARC file, and gzip.
 _NOT_SHEETS = (b"{", b"[", b"<!", b"<?", b"PK", b"\x89PNG", b"WARC/", b"\x1f\x8b")
-_ADDRESS = re.compile(r"https?://|([\w-]+\.)+[a-z]{2,}(:\d+)?(/|$)", re.IGNORECASE)
 _OWN_START = re.compile(
     rb'(input,(url|row)|site),(label|prediction)\b.*(runner_up|prediction)|\{"(input|site)": '
     rb'|<!doctype html>.*<meta name="generator" content="webclf">',
@@ -57,8 +57,8 @@ def holds_labels_or_seeds(path: FilePath, own_header: Sequence[str] = ()) -> boo
     line is as webclf wrote it: a spreadsheet that saves them changes it.
     """
     start = _start(path)
-    if suffix_of(path) in WORKBOOKS and start.startswith(_WORKBOOK_STARTS):
-        return True
+    if is_workbook(path):
+        return not is_unedited(path)
     if not start or start.startswith(_NOT_SHEETS):
         return False
     first = start.partition(b"\n")[0].decode(errors="replace").split(",")
@@ -73,9 +73,9 @@ def holds_labels_or_seeds(path: FilePath, own_header: Sequence[str] = ()) -> boo
 
 def _is_filled_in(path: FilePath) -> bool:
     with open_sheet(path, errors="replace") as sheet:
-        layout = sheet.find_header(["url", "label"])
+        layout = sheet.find_header(["url", "label", "webclf_label"])
         if layout is None:
-            return any(_ADDRESS.match(row.cells[0]) for row in sheet.head_rows)
+            return any(ADDRESS_START.match(row.cells[0]) for row in sheet.head_rows)
         _, line, separator, header = layout
         if "excerpt" not in header:
             return True

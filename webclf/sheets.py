@@ -8,11 +8,12 @@ import json
 import lzma
 import os
 import re
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -21,6 +22,9 @@ from typing import Any, NamedTuple, TextIO, TypeVar
 from webclf.errors import InputError
 from webclf.folding import fold
 from webclf.page import MAX_PAGE_BYTES
+from webclf.wording import counted, listed
+from webclf.workbooks.tabs import Position, Tab, is_workbook, read_tabs
+from webclf.workbooks.writing import write_workbook
 
 FilePath = str | os.PathLike[str]
 
@@ -34,16 +38,16 @@ _MAX_COLUMNS = 2**17
 _CELL_COST = 8
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 256 * 2**20
 COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 _SEPARATORS = "\t;,|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(\\t|[^\w"\n])', re.IGNORECASE)
-_NO_SEPARATOR = "\x1f"
+NO_SEPARATOR = "\x1f"
 _OTHER_NAMES = {
     "url": ("urls", "link", "address", "website", "webaddress", "seed", "pageurl", "siteurl"),
     "label": ("labels", "category", "class"),
     "path": ("file", "filename", "filepath"),
 }
+ADDRESS_START = re.compile(r"https?://|([\w-]+\.)+[a-z]{2,}(:\d+)?(/|$)", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
@@ -59,13 +63,13 @@ class DamagedFile(InputError):
 
 
 @contextmanager
-def open_text(path: FilePath, errors: str = "strict") -> Iterator[TextIO]:
+def open_text(
+    path: FilePath, errors: str = "strict", newline: str | None = None
+) -> Iterator[TextIO]:
     """Open a Unicode text file, which may be compressed. Faults in it raise InputError."""
-    if suffix_of(path) in WORKBOOKS:
-        raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
     try:
         with COMPRESSED.get(Path(path).suffix.lower(), open)(path, "rb") as raw:
-            yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors)
+            yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors, newline)
     except UnicodeError:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
@@ -140,24 +144,29 @@ def find_column(header: Sequence[str], name: str) -> int | None:
     return None
 
 
+def match_cells(line: str, separator: str) -> Iterator[re.Match[str]]:
+    """Match each cell with the separator before it. The groups are its text, quoted or bare."""
+    other = f"[^{re.escape(separator)}]"
+    quotation = "" if separator == "\t" else '(?:"[^"]*+")?'
+    cell = rf' *+(?:"((?:[^"]++|"")*+)" *+(?!{other})|({quotation}{other}*+))'
+    return re.finditer(re.escape(separator) + cell, separator + line)
+
+
 def _split_loosely(line: str, separator: str) -> list[str] | None:
     """Split a line that breaks CSV's rules. Quotes that do not enclose a whole cell are its text.
 
     Return None if a quote is left open, unless the separator is a tab, which text seldom holds.
     """
-    other = f"[^{re.escape(separator)}]"
-    quotation = "" if separator == "\t" else '(?:"[^"]*+")?'
-    cell = rf' *+(?:"((?:[^"]++|"")*+)" *+(?!{other})|({quotation}{other}*+))'
     cells = []
-    for found in re.finditer(re.escape(separator) + cell, separator + line.rstrip("\n")):
+    for found in match_cells(line.rstrip("\n"), separator):
         quoted, bare = found.groups()
-        if quotation and bare and bare.startswith('"') and bare.count('"') == 1:
+        if separator != "\t" and bare and bare.startswith('"') and bare.count('"') == 1:
             return None
         cells.append(bare if quoted is None else quoted.replace('""', '"'))
     return cells
 
 
-class _Record(NamedTuple):
+class SplitRow(NamedTuple):
     """The cells on some lines of a sheet, or why they could not be split."""
 
     n_lines: int
@@ -165,7 +174,7 @@ class _Record(NamedTuple):
     problem: str = ""
 
 
-def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator[_Record]:
+def split_records(lines: Iterator[str], separator: str, width: int) -> Iterator[SplitRow]:
     """Yield the records of CSV. A stray quote costs at most its own line."""
     taken: list[str] = []
     returned: list[str] = []
@@ -182,13 +191,13 @@ def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator
                 raise csv.Error
             yield line.rstrip(" \n") + "\n"
 
-    def split_alone(line: str, fewest: int) -> _Record:
+    def split_alone(line: str, fewest: int) -> SplitRow:
         if cost(line) >= MAX_LINE_CHARACTERS:
-            return _Record(1, [], too_long())
+            return SplitRow(1, [], too_long())
         cells = _split_loosely(line, separator)
         if cells is None or (line.strip() and len(cells) < fewest):
-            return _Record(1, [], "a double quote is left open")
-        return _Record(1, cells)
+            return SplitRow(1, [], "a double quote is left open")
+        return SplitRow(1, cells)
 
     while True:
         try:
@@ -199,7 +208,7 @@ def _split_records(lines: Iterator[str], separator: str, width: int) -> Iterator
                 spans_rows = len(taken) > 1 and separator == "\t" and len(cells) > 1
                 if spans_rows and all(line.count("\t") + 1 == width for line in taken):
                     raise csv.Error
-                yield _Record(len(taken), cells)
+                yield SplitRow(len(taken), cells)
                 taken.clear()
             return
         except csv.Error:
@@ -242,27 +251,32 @@ def refuse_bad_rows(rows: Iterable[AnyRow | BadRow], path: FilePath) -> Iterator
 
 @dataclass
 class Sheet:
-    """An open sheet. `head` holds its first lines, from which the layout is found."""
+    """An open sheet. `head` holds its first lines, from which the layout is found.
+
+    A workbook's tab comes as CSV too, with each row as one line whatever its cells hold.
+    """
 
     path: FilePath
     head: list[str]
     rest: Iterator[str]
+    declared_separator: str = ""
+    links: dict[Position, str] = field(default_factory=dict)
 
     @cached_property
     def head_rows(self) -> list[HeadRow]:
         """The rows of `head` that hold anything but a comment."""
         head = [line[:_HEAD_CHARACTERS] for line in self.head]
-        declared = _DECLARED_SEPARATOR.match(head[0]) if head else None
-        separators = declared[1].replace("\\t", "\t") if declared else _SEPARATORS
-        head_rows, start = [], int(bool(declared))
+        declared = self.declared_separator
+        separators = declared or _SEPARATORS
+        head_rows, start = [], int(bool(head and _DECLARED_SEPARATOR.match(head[0])))
         while start < len(head):
             if not head[start].strip(separators + '" \n') or re.match(r'"?#[ \n]', head[start]):
                 start += 1
                 continue
-            options = {sep: next(_split_records(iter(head[start:]), sep, 0)) for sep in separators}
+            options = {sep: next(split_records(iter(head[start:]), sep, 0)) for sep in separators}
             separator, (n_lines, cells, _) = max(options.items(), key=lambda o: len(o[1].cells))
             cells = [cell.strip() for cell in cells or [head[start]]]
-            separator = separator if len(cells) > 1 or declared else _NO_SEPARATOR
+            separator = separator if len(cells) > 1 or declared else NO_SEPARATOR
             head_rows.append(HeadRow(start + 1, start + n_lines, separator, cells))
             start += n_lines
         return head_rows
@@ -285,7 +299,7 @@ class Sheet:
     ) -> Iterator[tuple[int, list[str]] | BadRow]:
         """Yield (line number, `width` cells) for the rows below line `after` that hold anything."""
         next_line = after + 1
-        for n_lines, raw_cells, problem in _split_records(self.lines(after), separator, width):
+        for n_lines, raw_cells, problem in split_records(self.lines(after), separator, width):
             line, next_line = next_line, next_line + n_lines
             cells = [cell.strip() for cell in raw_cells[:width]]
             if problem:
@@ -299,17 +313,54 @@ class Sheet:
                 yield line, cells + [""] * (width - len(cells))
 
 
+def _tab_as_sheet(path: FilePath, tab: Tab) -> Sheet:
+    def line(cells: list[str]) -> str:
+        csv.writer(text := io.StringIO()).writerow(cells)
+        return text.getvalue().removesuffix("\r\n") + "\n"
+
+    lines = map(line, tab.texts())
+    return Sheet(path, list(islice(lines, HEAD_LINES)), lines, ",", tab.links)
+
+
+def _choose_tab(path: FilePath) -> Tab:
+    """Return the first visible tab that has a column that webclf knows, or else the longest."""
+    tabs = [tab for tab in read_tabs(path) if tab.rows and not tab.hidden]
+    if not tabs:
+        raise InputError(f"{path} is empty.")
+    for names in (("url", "path", "html", "text"), ("label",)):
+        if known := [tab for tab in tabs if _tab_as_sheet(path, tab).find_header(names)]:
+            break
+    chosen = known[0] if known else max(tabs, key=lambda tab: len(tab.rows))
+    if others := [repr(tab.name) for tab in known or tabs if tab is not chosen]:
+        warnings.warn(f"{path}: read the tab {chosen.name!r}, not {listed(others)}.", stacklevel=1)
+    warn_of_unsaved_formulas(path, chosen)
+    return chosen
+
+
+def warn_of_unsaved_formulas(path: FilePath, tab: Tab) -> None:
+    if tab.n_unsaved_formulas:
+        warnings.warn(
+            f"{path} has {counted(tab.n_unsaved_formulas, 'formula')} with no saved value, read as "
+            "empty. Open it in a spreadsheet and save it.",
+            stacklevel=1,
+        )
+
+
 @contextmanager
 def open_sheet(path: FilePath, errors: str = "strict") -> Iterator[Sheet]:
     """Open a sheet and read its first lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    if is_workbook(path):
+        yield _tab_as_sheet(path, _choose_tab(path))
+        return
     with open_text(path, errors) as text:
         lines, head, size = read_lines(text, path), [], 0
         for line in islice(lines, HEAD_LINES):
             head.append(line)
             if (size := size + len(line)) > _HEAD_CHARACTERS:
                 break
-        yield Sheet(path, head, lines)
+        declared = _DECLARED_SEPARATOR.match(head[0]) if head else None
+        yield Sheet(path, head, lines, declared[1].replace("\\t", "\t") if declared else "")
 
 
 class Row(NamedTuple):
@@ -318,20 +369,19 @@ class Row(NamedTuple):
     """The columns that were asked for and that the sheet has, without spaces at the ends."""
 
 
-def _implied_header(sheet: Sheet, columns: Sequence[str]) -> HeadRow:
+def implied_header(sheet: Sheet, columns: Sequence[str]) -> HeadRow:
     """Return a header, placed above the first row, that gives `columns` to a sheet with none."""
     head_rows = sheet.head_rows
     after = head_rows[0].first_line - 1 if head_rows else len(sheet.head)
     votes = Counter(row.separator for row in head_rows if len(row.cells) > 1)
-    separator, n_agreeing = votes.most_common(1)[0] if votes else (_NO_SEPARATOR, 0)
+    separator, n_agreeing = votes.most_common(1)[0] if votes else (NO_SEPARATOR, 0)
     # URLs may hold commas, semicolons and pipes, so a list is split only if most lines can be.
     agreed = len(columns) > 1 and 2 * n_agreeing > len(head_rows)
-    declared = head_rows and _DECLARED_SEPARATOR.match(sheet.head[0])
     in_csv = suffix_of(sheet.path) == ".csv" and separator != "|"
-    if votes and (separator == "\t" or agreed or declared or in_csv):
+    if votes and (separator == "\t" or agreed or sheet.declared_separator or in_csv):
         width = max(len(row.cells) for row in head_rows if row.separator == separator)
         return HeadRow(after, after, separator, [*columns, *[""] * (width - len(columns))])
-    return HeadRow(after, after, _NO_SEPARATOR, [columns[0]])
+    return HeadRow(after, after, NO_SEPARATOR, [columns[0]])
 
 
 def read_rows(
@@ -354,7 +404,7 @@ def read_rows(
             wanted = " or ".join(map(repr, keys))
             start = ", ".join(sheet.head_rows[0].cells)[:100]
             raise InputError(f"{path} has no column named {wanted}. It begins with {start!r}.")
-        _, after, separator, header = found or _implied_header(sheet, [keys[0], *optional])
+        _, after, separator, header = found or implied_header(sheet, [keys[0], *optional])
         if len(header) > _MAX_COLUMNS:
             raise InputError(f"{path} has over {_MAX_COLUMNS:,} columns, the limit.")
 
@@ -369,7 +419,11 @@ def read_rows(
             if isinstance(row, BadRow):
                 yield row
             elif row[1] != header:  # Files that were joined repeat their header.
-                yield Row(row[0], {name: _unguard(row[1][at]) for name, at in places.items()})
+                cells = {name: unguard(row[1][at]) for name, at in places.items()}
+                link = sheet.links.get((row[0] - 1, places.get("url", -1)))
+                if link and not ADDRESS_START.match(cells["url"]):
+                    cells["url"] = link
+                yield Row(row[0], cells)
 
 
 def read_sheet(
@@ -379,17 +433,21 @@ def read_sheet(
     return refuse_bad_rows(read_rows(path, keys, optional, needs_header=needs_header), path)
 
 
-def _guard(cell: object) -> object:
+def guard(cell: object) -> object:
+    """Put a ' before text that a spreadsheet would run as a formula."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell):
         return "'" + cell
     return cell
 
 
-def _unguard(cell: str) -> str:
+def unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def write_sheet(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write CSV. Text that a spreadsheet would run gets a leading ', which `read_sheet` removes."""
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerows(map(_guard, row) for row in chain([header], rows))
+    """Write CSV, or a workbook if the name of the stream's file ends in .xlsx. Text stays text."""
+    rows = chain([header], rows)
+    if str(getattr(stream, "name", "")).lower().endswith(".xlsx"):
+        write_workbook(stream.buffer, {"Sheet1": rows}, replaceable=True)
+    else:
+        csv.writer(stream, lineterminator="\n").writerows(map(guard, row) for row in rows)

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import Literal
 
 from webclf.errors import InputError
-from webclf.sheets import HEAD_LINES, WORKBOOKS, FilePath, Sheet, open_sheet, suffix_of
+from webclf.sheets import HEAD_LINES, FilePath, Sheet, open_sheet, suffix_of
 from webclf.sources.mhtml import is_mhtml
+from webclf.workbooks.tabs import WORKBOOKS
 
 Kind = Literal[
     "store",
@@ -76,7 +77,7 @@ def kind_of(path: FilePath) -> Kind:
     if suffix in _SVMLIGHT_SUFFIXES and start:
         return "svmlight"
     with open_sheet(path, errors="replace") as sheet:  # A page of text may be in any encoding.
-        return _kind_of_text(sheet, is_sheet=suffix in (".csv", ".tsv"))
+        return _kind_of_text(sheet, is_sheet=suffix in (".csv", ".tsv", *WORKBOOKS))
 
 
 def _is_svmlight(sheet: Sheet) -> bool:
@@ -87,7 +88,7 @@ def _is_svmlight(sheet: Sheet) -> bool:
 
 
 def _kind_of_text(sheet: Sheet, is_sheet: bool) -> Kind:
-    if _is_svmlight(sheet):
+    if not sheet.declared_separator and _is_svmlight(sheet):
         return "svmlight"
     rows = [row.cells for row in sheet.head_rows]
     if not rows:

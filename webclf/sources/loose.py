@@ -12,11 +12,12 @@ from webclf.sources.jsonl import page_from_fields
 from webclf.sources.kinds import BODY_COLUMNS, HTML_SUFFIXES, TEXT_SUFFIXES, archive_kind
 from webclf.sources.mhtml import MAX_MHTML_BYTES, is_mhtml, read_mhtml
 from webclf.sources.skips import NOT_A_PAGE, TOO_LARGE, Skip, os_reason
+from webclf.workbooks.tabs import WORKBOOKS
 
 _NOT_PAGES = {
     ".css", ".js", ".mjs", ".map", ".xml", ".rss", ".csv", ".tsv", ".ini", ".svg", ".pdf",
     ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".woff", ".woff2", ".mp3", ".mp4",
-    ".zip", ".gz", ".bz2", ".xz",
+    ".zip", ".gz", ".bz2", ".xz", *WORKBOOKS,
 }  # fmt: skip
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 

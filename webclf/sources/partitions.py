@@ -12,6 +12,7 @@ from webclf.sources.jsonl import Offset, read_jsonl
 from webclf.sources.kinds import BODY_COLUMNS, archive_kind, kind_of
 from webclf.sources.loose import list_folder
 from webclf.sources.pages import Item, read_items, read_listed, read_manifest, read_store
+from webclf.workbooks.tabs import WORKBOOKS
 
 Partition = Callable[[], Iterator[Item]]
 """Picklable, and small. Reading a source's partitions in turn is reading the source."""
@@ -22,7 +23,7 @@ MAX_PARTITION_PAGES = 20_000
 def split_source(path: FilePath, n_parts: int) -> list[Partition]:
     """Return about `n_parts` partitions, or more if they would be large.
 
-    A WARC file or a compressed file cannot be entered in the middle, so it is one partition.
+    A WARC, a workbook or a compressed file cannot be entered in the middle, so it is one partition.
     A WACZ has one for each WARC file in it.
     """
     kind = kind_of(path)
@@ -43,7 +44,7 @@ def split_source(path: FilePath, n_parts: int) -> list[Partition]:
         from webclf.sources.warc import list_wacz, read_wacz
 
         return [partial(read_wacz, path, [name]) for name in list_wacz(path)]
-    if kind not in ("manifest", "jsonl") or Path(path).suffix.lower() in COMPRESSED:
+    if kind not in ("manifest", "jsonl") or Path(path).suffix.lower() in (*COMPRESSED, *WORKBOOKS):
         return [partial(read_items, path)]
     size = share(_count_lines(path))
     if kind == "jsonl":

@@ -1,0 +1,1 @@
+"""Spreadsheet files: reading .xlsx, .ods and .xls, and writing or editing .xlsx."""
