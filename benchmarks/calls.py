@@ -97,7 +97,7 @@ def solver_calls(size: int) -> Iterator[Pair]:
     for ours, theirs, answers in (
         (webclf.SMOClassifier(), SVC(), y),
         (webclf.SMORegressor(), SVR(), target),
-        (webclf.DCDClassifier(), LinearSVC(loss="hinge"), y),
+        (webclf.DCDClassifier(loss="hinge"), LinearSVC(loss="hinge"), y),
         (webclf.DCDRegressor(), LinearSVR(), target),
         (webclf.PegasosClassifier(), SGDClassifier(alpha=1 / size), y),
         (webclf.PegasosRegressor(), SGDRegressor("epsilon_insensitive", alpha=1 / size), target),

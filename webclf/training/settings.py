@@ -17,6 +17,7 @@ Loss = Literal["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon
 
 _CHOICES = {"solver": Solver, "task": Task, "kernel": KernelName, "loss": Loss}
 _KERNEL_GRID = (0.1, 1.0, 10.0, 100.0)
+_DEFAULT_EPSILON = 0.1
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,19 @@ class Settings:
         return self.solver or ("dcd" if self.kernel_name == "linear" else "smo")
 
     def parameters(self, data: "Dataset", solver: str | None = None) -> dict[str, Any]:
-        """The estimator's parameters other than C."""
+        """Return the estimator's parameters other than C.
+
+        The loss is always named, since the estimators' own defaults differ by solver.
+        """
         solver = solver or self.solver_name
         balanced = data.defaults.balanced if self.balanced is None else self.balanced
-        linear = self.kernel_name == "linear"
+        linear, regress = self.kernel_name == "linear", self.task == "regress"
         chosen = {
             "kernel": None if solver == "dcd" and linear else self.kernel_name,
             "gamma": self.gamma,
             "degree": self.degree,
-            "epsilon": self.epsilon,
-            "loss": self.loss if "squared" in (self.loss or "") else None,
+            "epsilon": _DEFAULT_EPSILON if regress and self.epsilon is None else self.epsilon,
+            "loss": self.loss or ("epsilon_insensitive" if regress else "hinge"),
             "class_weight": "balanced" if balanced else None,
             "random_state": self.seed,
             "n_jobs": self.n_jobs,
