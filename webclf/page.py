@@ -32,6 +32,12 @@ class Page:
     """Where it was read from, such as a path, for pages that may have no URL."""
     id: int | None = field(compare=False)
     """Its id in the store that it was read from."""
+    label_source: str | None = field(compare=False)
+    """In a store, what gave it its label: "seed", "import" or "manual"."""
+    seed: str = field(compare=False)
+    """The URL of the seed whose scope gave it its label, if one did."""
+    failure: str = field(compare=False)
+    """Why there is no body, if the page could not be fetched or read."""
 
     def __init__(
         self,
@@ -42,6 +48,9 @@ class Page:
         content_type: Content | None = "",
         origin: object = "",
         id: int | None = None,
+        label_source: str | None = None,
+        seed: str = "",
+        failure: str = "",
     ) -> None:
         if not isinstance(body, Content):
             raise InputError(f"A page's body must be str or bytes, not {type(body).__name__}.")
@@ -57,6 +66,16 @@ class Page:
         assign(self, "content_type", content_type)
         assign(self, "origin", _as_text(origin, "origin") or "")
         assign(self, "id", id)
+        assign(self, "label_source", label_source)
+        assign(self, "seed", seed)
+        assign(self, "failure", failure)
+
+    def without_body(self) -> "Page":
+        """Return a light copy. It is made for every page that is read, so nothing is checked."""
+        copy = object.__new__(Page)
+        for name in Page.__slots__:
+            object.__setattr__(copy, name, b"" if name == "body" else getattr(self, name))
+        return copy
 
     @property
     def name(self) -> str:

@@ -17,8 +17,9 @@ from webclf.store.database import Store
 from webclf.training.loading import load_dataset
 from webclf.training.trainer import train
 
-FOOD = "<title>bread and soup</title><p>Cheese, garlic and onion from the oven after the match."
-SPORT = "<p>The striker's goal won the league for the coach."
+CHATTER = " People often think about every little place again today, while people really think." * 2
+FOOD = "<title>bread soup</title><p>Cheese, garlic, onion, butter, oven, pepper, match." + CHATTER
+SPORT = "<title>goal league</title><p>Striker, goal, league, coach, referee, trophy." + CHATTER
 
 
 @pytest.fixture
@@ -157,12 +158,15 @@ def test_low_confidence_is_unsure(cli, model_file, tmp_path):
 def test_by_site_gives_each_site_its_majority(cli, model_file, write_manifest, tmp_path):
     bodies = {"a.org/1": FOOD, "b.org/": SPORT, "m.a.org/": SPORT, "a.org/2": FOOD, "c.org/": ""}
     pages = [Page(html.encode(), f"https://{url}") for url, html in bodies.items()]
-    rows = cli("predict", model_file, write_manifest(tmp_path, pages), "--by", "site").rows
-    assert [(r["site"], r["label"], r["runner_up"], r["status"], r["pages"]) for r in rows] == [
-        ("a.org", "food", "sport", "ok", "3"),
-        ("b.org", "sport", "", "ok", "1"),
-        ("c.org", "", "", "unusable", "0"),
+    manifest = write_manifest(tmp_path, pages)
+    rows = cli("predict", model_file, manifest, "--by", "site", "--min-confidence", 0.5).rows
+    assert [(r["site"], r["label"], r["status"], r["pages"]) for r in rows] == [
+        ("a.org", "food", "ok", "3"),
+        ("b.org", "sport", "ok", "1"),
+        ("c.org", "", "unusable", "0"),
     ]
+    assert rows[0]["runner_up"] == "sport"
+    assert float(rows[0]["confidence"]) < float(rows[1]["confidence"])
     assert float(rows[0]["agreement"]) == pytest.approx(2 / 3, abs=0.05)
 
 

@@ -59,7 +59,7 @@ def kernel_file(tmp_path_factory):
 
 def test_a_model_is_json_and_plain_arrays(model_file):
     members = members_of(model_file)
-    assert json.loads(members.pop("model.json"))["version"] == 1
+    assert json.loads(members.pop("model.json"))["version"] == 2
     for content in members.values():
         assert np.load(io.BytesIO(content), allow_pickle=False).dtype.kind in "iuf"
 
@@ -89,7 +89,7 @@ def test_a_model_that_is_cut_short_is_refused(model_file, tmp_path):
 
 def test_a_newer_model_is_refused(model_file, tmp_path):
     members = members_of(model_file)
-    members["model.json"] = json.dumps(json.loads(members["model.json"]) | {"version": 2})
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | {"version": 3})
     with pytest.raises(InputError, match=r"newer webclf.*Upgrade"):
         load(write_zip(tmp_path / "m", members))
 
@@ -172,7 +172,8 @@ def mutate_value(value, rng):
 
 
 def mutate_array(array, rng):
-    spoilt = array.copy()
+    spoilt = array.copy() if array.size else np.zeros(1, array.dtype)
+    array = spoilt.copy()
     spoilt.flat[rng.randrange(array.size)] = np.array(rng.choice([-1, 0, 2**30])).astype(
         array.dtype
     )

@@ -23,7 +23,7 @@ def test_a_record_comes_back_as_it_went_in(store):
     in_madrid = NOON.astimezone(timezone(timedelta(hours=1)))
     store.add_pages([Record(page, headers, in_madrid, 200), Page(b"", origin="\udcff")])
     assert list(store.records()) == [
-        Record(page, headers, NOON, 200, "import"),
+        Record(page, headers, NOON, 200),
         Record(Page(b"", origin="\\udcff")),
     ]
 

@@ -53,7 +53,7 @@ def test_a_store_of_release_0_1_opens(path):
     """Never regenerate this file: it stands for the stores that users already have."""
     with Store.open(path) as store:
         status = read_status(store)
-        assert [(r.page.body[:14], r.page.label, r.label_source) for r in store.records()] == [
+        assert [(r.page.body[:14], r.page.label, r.page.label_source) for r in store.records()] == [
             (b"<p>/fruit/</p>", "fruit", "seed"),
             (b"<p>/fruit/pear", "pome", "manual"),
             (b"A hammer.", "tools", "import"),

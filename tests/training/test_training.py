@@ -53,7 +53,7 @@ def test_the_warm_path_gives_the_answers_of_cold_fits(make_pages):
     training = train(data, grid=[0.3, 1, 3])
     cold = np.empty(len(data), int)
     for fold in make_splits(data).folds:
-        _, X, held_out, _ = data.matrices(*fold, Settings())
+        _, X, held_out, *_ = data.matrices(*fold, Settings())
         estimator = DCDClassifier(C=training.C, **Settings().parameters(data))
         cold[fold.test] = estimator.fit(X, data.y[fold.train]).predict(held_out)
     assert np.mean(cold[training.tested] == data.target.decide(training.held_out)) > 0.97
@@ -100,9 +100,11 @@ def test_pages_are_streamed_and_not_held(make_pages):
 
 def test_what_is_left_out_is_named(make_pages):
     extra = [Page(b"<script>go()</script>", "https://shell.org/", "food"), Page(b"<p>no label")]
+    extra.append(Page(b"", label="food"))
     assert load_dataset(make_pages() + extra).notes == [
         "Left out 1 page with no label.",
-        "Left out 1 page with no text: https://shell.org/.",
+        "Left out 1 page as unusable (script shell): https://shell.org/.",
+        "Left out 1 page with no text: page 62.",
     ]
 
 
@@ -197,3 +199,13 @@ def test_the_classifier_works_in_scikit_learn(make_pages):
         classifier.predict(pages)
     with pytest.raises(InputError, match="60 pages and labels of shape"):
         classifier.fit(pages, ["a", "b"])
+
+
+@pytest.mark.parametrize("n_labels", [24, 25, 60])
+def test_two_pages_for_each_label_train_alike_at_any_number_of_labels(n_labels):
+    rng, pages = random.Random(0), []
+    words = ["".join(rng.choices("abcdefghij", k=7)) for _ in range(10 * n_labels + 10)]
+    for label in [*range(n_labels)] * 2:
+        text = rng.sample(words[10 * label :][:10], 7) + rng.sample(words[-10:], 5)
+        pages.append(Page(" ".join(text), label=label))
+    assert train(load_dataset(pages)).scores.values["accuracy"] > 0.9

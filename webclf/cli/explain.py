@@ -37,9 +37,9 @@ def command(
     Example: webclf explain model.webclf --top 20
     """
     from webclf.files import open_text_output
-    from webclf.model.explanation import explain_page, require_linear, top_terms
+    from webclf.model.explanation import require_linear, top_terms
     from webclf.model.file import load
-    from webclf.model.fitted import PageModel
+    from webclf.model.page_model import PageModel
     from webclf.sources.outputs import check_outputs
 
     model = load(model_path)
@@ -55,7 +55,9 @@ def command(
     if html:
         check_outputs([html], [model_path], ["/dev/stdin" if page_input == "-" else page_input])
     page = _one_page(page_input, delay, allow_private)
-    explanation = explain_page(model, page, top)
+    explanation = model.explain(page, top)
+    if explanation.answer.label is None:
+        raise InputError(f"{page.name} gets no label: {explanation.answer.reason}.")
     if html:
         from webclf.model.highlight import highlight
 
@@ -102,7 +104,8 @@ def _print_explanation(explanation: "Explanation", as_json: bool) -> None:
         print(json.dumps(summary | parts | {"terms": [t._asdict() for t in terms]}, indent=2))
         return
     sure = f", {answer.confidence:.0%} confidence" if answer.confidence else ""
-    print(plain(f"{explanation.page.name}: {answer.label}{sure}"))
+    doubt = f" (unsure: {answer.reason})" if answer.reason else ""
+    print(plain(f"{explanation.page.name}: {answer.label}{sure}{doubt}"))
     lead = f"{explanation.lead:.3f} ({explanation.head_start:+.3f} from the intercepts)"
     print(plain(f"Its lead over {answer.runner_up} is {lead}."), end="\n\n")
     print_table(

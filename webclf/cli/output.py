@@ -61,6 +61,9 @@ def print_training(training: "Training") -> None:
     if training.scores:
         print()
         print_scores(training.scores)
+        if (by_site := training.site_scores) and by_site.n < training.scores.n:
+            print(f"\nWith one answer for each of {by_site.n:,} sites:")
+            print_scores(by_site)
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

@@ -37,8 +37,9 @@ def command(
 ) -> None:
     """Label pages, or the rows of a table.
 
-    Prints one row for each input, in order, with its label, confidence, runner-up and status:
-    ok, unsure, unusable (no text that the model knows) or failed (not fetched or read).
+    Prints one row for each input, in order, with its label, confidence, runner-up, status and
+    reason. The status is ok, unsure (little or foreign evidence), unusable (no text, or a
+    stand-in such as a parked domain) or failed (not fetched or read).
     With -o, the same command goes on from where it was interrupted.
 
     Example: webclf predict model.webclf urls.txt page.html https://example.org/ -o labels.csv

@@ -24,15 +24,20 @@ def command(
 
     Example: webclf status --db pages.db
     """
+    from webclf.jobs.stand_ins import count_stand_ins
     from webclf.store.database import Store
     from webclf.store.status import read_status
 
     with Store.open(db) as store:
         status = read_status(store)
+        n_examined, stand_ins = count_stand_ins(store)
     if as_json:
-        print(json.dumps(asdict(status), indent=2))
+        found = {"examined": n_examined, "stand_ins": [each._asdict() for each in stand_ins]}
+        print(json.dumps(asdict(status) | found, indent=2))
     else:
         _print_status(status)
+        among = "" if n_examined == status.pages else f" of {n_examined:,} examined"
+        _print_some(("stand-in", f"pages{among}", "example"), stand_ins)
 
 
 def _print_status(status: "Status") -> None:

@@ -20,7 +20,8 @@ from webclf.features.frequencies import Frequencies
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting, has_terms
 from webclf.model.decision import DecisionFunction
-from webclf.model.fitted import Hashes, Model, PageModel, hash_sites
+from webclf.model.fitted import Hashes, Model, hash_sites
+from webclf.model.page_model import PageModel
 from webclf.remote import check_workers, share, submit_near
 from webclf.sheets import FilePath
 from webclf.sources.tables import is_table
@@ -114,7 +115,9 @@ class DaskBackend:
         for C in grid:
             fitting.solve(C, FOLD_TOL)
             outputs.append(gather(_outputs, fitting.svm()))
-        return FoldOutputs(np.flatnonzero(blocks.sizes), outputs, gather(has_terms))
+        return FoldOutputs(
+            np.flatnonzero(blocks.sizes), outputs, gather(_usable), gather(operator.itemgetter(1))
+        )
 
     def fit(self, settings: Settings, C: float) -> Model:
         blocks = self.blocks(Fold(np.arange(len(self.data)), np.arange(0)), settings)
@@ -132,6 +135,7 @@ class DaskBackend:
             target=self.data.target,
             weighting=blocks.weighting.result(),
             svm=fitting.svm().result(),
+            stand_ins=self.data.stand_ins,
             seen=seen_pages,
             seen_sites=seen_sites,
             info={
@@ -208,11 +212,15 @@ def _block(shard: Shard, side: TrainingSide, weighting: Weighting, learnt: Rows)
 
 
 def _test_rows(shard: Shard, weighting: Weighting, rows: Rows) -> Any:
-    return weighting.transform(shard.corpus[rows], 1)
+    return weighting.transform_with_evidence(shard.corpus[rows], 1)
 
 
-def _outputs(X: Any, svm: DecisionFunction) -> NDArray[np.float64]:
-    return svm.values(X)
+def _usable(test: Any) -> NDArray[np.bool_]:
+    return has_terms(test[0])
+
+
+def _outputs(test: Any, svm: DecisionFunction) -> NDArray[np.float64]:
+    return svm.values(test[0])
 
 
 def _seen(shard: Shard) -> tuple[Hashes, ...]:

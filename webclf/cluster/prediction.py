@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from webclf.cluster.reading import count_worker_threads, partitions_for
-from webclf.model.fitted import PageModel
-from webclf.model.prediction import MIN_CONFIDENCE, Prediction, predict_pages
+from webclf.model.answers import MIN_CONFIDENCE
+from webclf.model.page_model import PageModel
+from webclf.model.prediction import Prediction, predict_pages
 from webclf.remote import check_workers, in_order, share, spread
 from webclf.sheets import FilePath
 from webclf.sources.pages import as_entries
@@ -16,7 +17,11 @@ _PARTS_PER_THREAD = 4
 
 
 def predict_on_cluster(
-    model: PageModel, sources: Iterable[FilePath], client: Any, threshold: float = MIN_CONFIDENCE
+    model: PageModel,
+    sources: Iterable[FilePath],
+    client: Any,
+    threshold: float = MIN_CONFIDENCE,
+    with_values: bool = False,
 ) -> Iterator[Prediction]:
     """Stream a prediction for each page of the sources, in order."""
     check_workers(client)
@@ -26,12 +31,18 @@ def predict_on_cluster(
         for source in sources
         for part in partitions_for(client, source, _PARTS_PER_THREAD * n_threads)
     )
-    futures = spread(client, "predict", _predict, parts, share(client, model), threshold)
+    futures = spread(
+        client, "predict", _predict, parts, share(client, model), threshold, with_values
+    )
     for columns in in_order(futures, ahead=2 * n_threads):
         yield from map(Prediction, *columns)
 
 
-def _predict(part: Partition, model: PageModel, threshold: float) -> list[tuple[Any, ...]]:
+def _predict(
+    part: Partition, model: PageModel, threshold: float, with_values: bool
+) -> list[tuple[Any, ...]]:
     """Return the predictions by column, which pickles several times as fast as by row."""
-    predictions = predict_pages(model, as_entries(part()), threshold, n_jobs=1)
+    predictions = predict_pages(
+        model, as_entries(part()), threshold=threshold, n_jobs=1, with_values=with_values
+    )
     return list(zip(*predictions, strict=True)) or [()]

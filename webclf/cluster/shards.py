@@ -15,13 +15,14 @@ from webclf.features.options import FeatureOptions
 from webclf.labels import Labels
 from webclf.model.fitted import Hashes, hash_sites
 from webclf.progress import track
-from webclf.remote import in_order, spread, submit_near
+from webclf.remote import in_order, share, spread, submit_near
 from webclf.sheets import FilePath
 from webclf.sources.pages import as_entries, tidy_labels
 from webclf.sources.partitions import Partition
 from webclf.training.census import Census
 from webclf.training.dataset import PageDataset, Rows
-from webclf.training.loading import page_dataset, reasons_to_leave_out
+from webclf.training.loading import page_dataset
+from webclf.training.selection import Selection
 
 MAX_SAMPLE = 100_000
 """Folds are drawn from this many pages at most, so that the client's memory does not grow."""
@@ -87,10 +88,12 @@ def read_shards(
 
     samples = [submit_near(client, None, "sample", Sample.of, s, n) for n, s in enumerate(shards)]
     sample = add_up(client, partial(Sample.merge, size=MAX_SAMPLE), samples).result()
-    shards = map_beside(client, "select", _select, shards, spelling)
+    sampled_labels = _respelt(sample.corpus, spelling)
+    selection = Selection.of(sample.corpus, sampled_labels)
+    shards = map_beside(client, "select", _select, shards, share(client, (spelling, selection)))
     censuses = map_beside(client, "census", operator.attrgetter("census"), shards)
     census = add_up(client, operator.add, censuses).result()
-    data = page_dataset(sample.corpus, _respelt(sample.corpus, spelling), census, options)
+    data = page_dataset(sample.corpus, sampled_labels, selection, census, options)
     return shards, data, sample.places[data.rows]
 
 
@@ -104,7 +107,9 @@ def _respelt(corpus: Corpus, spelling: dict[str, Any]) -> NDArray[np.object_]:
     return np.array([spelling[page.label] for page in corpus.pages], object)
 
 
-def _select(shard: Shard, spelling: dict[str, Any]) -> Shard:
-    labels, reasons = _respelt(shard.corpus, spelling), reasons_to_leave_out(shard.corpus)
+def _select(shard: Shard, choices: tuple[dict[str, Any], Selection]) -> Shard:
+    spelling, selection = choices
+    labels = _respelt(shard.corpus, spelling)
+    reasons = selection.reasons(shard.corpus, labels)
     census = shard.census + Census.of(shard.corpus.names, labels.tolist(), reasons)
     return replace(shard, census=census, labels=np.where(reasons == "", labels, ""))

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.features.compiled import Bytes, Integers
-from webclf.features.counts import count_batches
+from webclf.features.counts import TRAITS, count_batches
+from webclf.features.html.decoding import AnyPage
 from webclf.features.options import FeatureOptions
 from webclf.features.text.vocabulary import Vocabulary, VocabularyBuilder
-from webclf.page import Page
 from webclf.sites import site_of
 from webclf.threads import count_threads
 
-_BY_PAGE = ("starts", "ends", "usable", "fingerprints", "pages")
+_BY_PAGE = ("starts", "ends", "usable", "fingerprints", "traits", "pages")
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +36,8 @@ class Corpus:
     """False for an empty page or a script-only shell."""
     fingerprints: NDArray[np.uint64]
     """Equal for pages with the same visible words."""
+    traits: NDArray[np.void]
+    """A record of the type TRAITS for each page."""
     pages: NDArray[np.object_]
     """The `Page` records without their bodies: each one's id, address and group."""
 
@@ -89,7 +91,7 @@ def merge_vocabularies(first: Vocabulary, second: Vocabulary) -> tuple[Vocabular
 
 
 def read_corpus(
-    pages: Iterable[Page | str | bytes],
+    pages: Iterable[AnyPage],
     options: FeatureOptions | None = None,
     n_jobs: int | None = None,
 ) -> Corpus:
@@ -97,11 +99,12 @@ def read_corpus(
     options = options or FeatureOptions()
     builder, records = VocabularyBuilder(), []
     # A bytearray grows in place, where joining arrays would hold everything twice.
-    terms, counts, sizes, usable, fingerprints = columns = [bytearray() for _ in range(5)]
+    terms, counts, sizes, usable, fingerprints, traits = columns = [bytearray() for _ in range(6)]
     for batch in count_batches(pages, options, count_threads(n_jobs)):
         found = batch.found
         numbers = builder.number(batch.keys, batch.examples, found)
         parts: list[Any] = [numbers, batch.counts, batch.sizes, found.usable, found.fingerprints]
+        parts.append(batch.traits.view(np.uint8))
         for column, part in zip(columns, parts, strict=True):
             column += part.data
         records += batch.pages
@@ -115,5 +118,6 @@ def read_corpus(
         bounds[1:],
         np.frombuffer(usable, np.bool_),
         np.frombuffer(fingerprints, np.uint64),
+        np.frombuffer(traits, TRAITS),
         np.fromiter(records, object, len(records)),
     )

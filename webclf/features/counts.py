@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from webclf.features.compiled import Bytes, Integers, Positions, unsigned
-from webclf.features.html.decoding import as_pages
+from webclf.features.html.decoding import AnyPage, as_pages
 from webclf.features.html.scanner import scan
 from webclf.features.options import FeatureOptions
+from webclf.features.stand_ins.survey import survey
 from webclf.features.text.terms import (
+    FIELD_SHIFT,
     KEY_MASK,
     MAX_BATCH_PAGES,
     PAGE_SHIFT,
@@ -28,11 +30,24 @@ _BATCH_BYTES = 2**19
 _MAX_COUNT = 255
 
 
+TRAITS = np.dtype(
+    [
+        ("words", "i4"),  # all that are visible, with those of the title and description
+        ("text_words", "i4"),  # those of the first field, which is the text
+        ("distinct_words", "i4"),  # the different ones among those
+        ("stand_in", "u1"),  # this and the next two are those of `Survey`
+        ("has_address", "?"),
+        ("signature", "i8"),
+    ]
+)
+
+
 class BatchCounts(NamedTuple):
     """The distinct terms of each page of a batch, with an occurrence of each and their counts."""
 
     pages: list[Page]
     """Without their bodies."""
+    traits: NDArray[np.void]
     found: Occurrences
     keys: Integers
     examples: Positions
@@ -40,7 +55,7 @@ class BatchCounts(NamedTuple):
     sizes: Integers
 
 
-def _batches(pages: Iterable[Page | str | bytes]) -> Iterator[list[Page]]:
+def _batches(pages: Iterable[AnyPage]) -> Iterator[list[Page]]:
     batch: list[Page] = []
     size = 0
     for page in as_pages(pages):
@@ -54,14 +69,43 @@ def _batches(pages: Iterable[Page | str | bytes]) -> Iterator[list[Page]]:
 
 
 def _read(batch: list[Page], options: FeatureOptions) -> BatchCounts:
-    found = find_terms(scan(batch), options)
+    scanned = scan(batch)
+    found = find_terms(scanned, options)
     order = np.argsort(found.keys)
     keys = found.keys[order]
     examples, counts = np.empty(len(keys), np.int32), np.empty(len(keys), np.uint8)
-    sizes = np.zeros(len(batch), np.int64)
+    sizes, text_words, distinct_words = np.zeros((3, len(batch)), np.int64)
     n = _count_runs(keys, order, examples, counts, sizes)
-    records = [replace(page, body=b"") for page in batch]
-    return BatchCounts(records, found, keys[:n], examples[:n], counts[:n], sizes)
+    _count_text_words(keys, examples, counts, sizes, found.lengths, text_words, distinct_words)
+
+    traits, surveyed = np.empty(len(batch), TRAITS), survey(batch, scanned, found.words)
+    traits["text_words"], traits["distinct_words"] = text_words, distinct_words
+    traits["words"], traits["stand_in"] = surveyed.n_words, surveyed.stand_ins
+    traits["signature"], traits["has_address"] = surveyed.signatures, surveyed.has_address
+    records = [page.without_body() for page in batch]
+    return BatchCounts(records, traits, found, keys[:n], examples[:n], counts[:n], sizes)
+
+
+@loop
+def _count_text_words(
+    keys: Integers,
+    examples: Positions,
+    counts: Bytes,
+    sizes: Integers,
+    lengths: Bytes,
+    all_words: Integers,
+    distinct_words: Integers,
+) -> None:
+    """Count the terms of one word in each page's first field."""
+    start = 0
+    for page in range(len(sizes)):
+        for term in range(start, start + sizes[page]):
+            if keys[term] >> FIELD_SHIFT:
+                break
+            is_word = lengths[unsigned(examples[term])] == 1
+            all_words[page] += counts[term] * is_word
+            distinct_words[page] += is_word
+        start += sizes[page]
 
 
 @loop
@@ -84,7 +128,7 @@ def _count_runs(
 
 
 def count_batches(
-    pages: Iterable[Page | str | bytes], options: FeatureOptions, n_threads: int
+    pages: Iterable[AnyPage], options: FeatureOptions, n_threads: int
 ) -> Iterator[BatchCounts]:
     """Yield each batch's terms in order. Only this thread draws on the source of the pages."""
     batches = _batches(pages)

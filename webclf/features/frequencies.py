@@ -1,7 +1,9 @@
 """All that weighting needs to know about the training pages, in a form that adds up."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -29,6 +31,8 @@ class Frequencies:
     """For each term, all the pages that hold it."""
     site: NDArray[np.uint32]
     """For each term, NO_SITE, MANY_SITES, or a hash of the only site that holds it."""
+    seeds: frozenset[str]
+    """The URLs of the seeds whose scopes gave the pages their labels."""
 
     @classmethod
     def of(
@@ -66,7 +70,17 @@ class Frequencies:
         )  # fmt: skip
         document_counts = csr_matrix((data, indices, indptr), shape=(len(cells), n_terms))
         by_cell = CellCounts(cells, sizes, document_counts)
-        return cls(corpus.options, corpus.vocabulary, by_cell, pages, site)
+        seeds = frozenset(page.seed for page in kept.pages if page.seed)
+        return cls(corpus.options, corpus.vocabulary, by_cell, pages, site, seeds)
+
+    @cached_property
+    def cells_by_label(self) -> list[list[int]]:
+        """For each label, in the order of their names, the numbers of its cells."""
+        rows_of = defaultdict(list)
+        for row, cell in enumerate(self.by_cell.cells):
+            if cell.label is not None:
+                rows_of[cell.label].append(row)
+        return [rows_of[label] for label in sorted(rows_of, key=str)]
 
     def __add__(self, other: "Frequencies") -> "Frequencies":
         vocabulary, ours, theirs = merge_vocabularies(self.vocabulary, other.vocabulary)
@@ -79,7 +93,8 @@ class Frequencies:
         site[theirs] = np.where(agree, known | other.site, MANY_SITES)
 
         parts = [self.by_cell.renumbered(ours, n_terms), other.by_cell.renumbered(theirs, n_terms)]
-        return Frequencies(self.options, vocabulary, CellCounts.total(parts), pages, site)
+        by_cell, seeds = CellCounts.total(parts), self.seeds | other.seeds
+        return Frequencies(self.options, vocabulary, by_cell, pages, site, seeds)
 
 
 def _pick(values: Sequence[Any] | None, rows: Integers, n_pages: int) -> list[Any]:

@@ -1,14 +1,14 @@
 """Which terms a model keeps, and how much each one counts."""
 
-from collections import defaultdict
-
 import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
 from webclf.features.boilerplate import count_template_pages
 from webclf.features.compiled import Integers
+from webclf.features.evidence import TextProfile
 from webclf.features.frequencies import Frequencies
+from webclf.features.leaks import find_leaks
 from webclf.features.text.terms import FIELD_SHIFT
 
 # A term goes if more than this share of its pages have it from their site's template.
@@ -18,6 +18,12 @@ _NEARLY_ALL = 0.95
 # Each term is taken to be on this many more pages, spread evenly, so that rare ones look neutral.
 _PRIOR_PAGES = 4
 _IDF_POWER, _CONCENTRATION_POWER = 0.5, 0.4
+# Labels of up to this many pages keep all their singletons, and from twice as many, none.
+_SMALL_LABEL, _TINY_LABEL_FACTOR = 25, 8
+_MAX_SINGLETON_WEIGHTS = 2**24
+# A label's lead in using a term is taken for chance up to this.
+_CHANCE_LOG_RATIO = 0.5
+_RARE_PAGES = 4
 
 
 class NoSharedTerms(InputError):
@@ -27,10 +33,13 @@ class NoSharedTerms(InputError):
 def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) -> Integers:
     """Return the terms to keep, in the order of their keys."""
     options = seen.options
-    terms = np.flatnonzero(seen.pages >= options.min_df)
+    terms = np.flatnonzero(seen.pages >= (options.min_df or 2))
+    if options.min_df is None:
+        terms = np.concatenate([terms, _useful_singletons(seen)])
+    terms = terms[~find_leaks(seen.vocabulary.keys[terms], options, seen.seeds)]
     if not len(terms):
         raise NoSharedTerms(
-            f"No term is on {options.min_df} or more of the {seen.by_cell.sizes.sum()} usable "
+            f"No term is on {options.min_df or 2} or more of the {seen.by_cell.sizes.sum()} usable "
             "pages. Add pages that have text."
         )
     terms = terms[np.argsort(seen.vocabulary.keys[terms])]
@@ -49,32 +58,55 @@ def choose_terms(seen: Frequencies, template_pages: NDArray[np.int32] | None) ->
     return terms
 
 
-def weigh_terms(seen: Frequencies, terms: Integers) -> NDArray[np.float32]:
-    """Return idf = 1 + log((1 + n) / (1 + df)), or with labels idf^0.5 * concentration^0.4."""
-    idf = 1 + np.log((1 + seen.by_cell.sizes.sum()) / (1 + seen.pages[terms]))
-    rows_of = defaultdict(list)
-    for row, cell in enumerate(seen.by_cell.cells):
-        if cell.label is not None:
-            rows_of[cell.label].append(row)
-    if len(rows_of) < 2:
-        return idf.astype(np.float32)
-    concentration = _concentration(seen, terms, [rows_of[key] for key in sorted(rows_of, key=str)])
-    return (idf**_IDF_POWER * concentration**_CONCENTRATION_POWER).astype(np.float32)
+def _useful_singletons(seen: Frequencies) -> Integers:
+    """Return terms that are on one page only, where that is too few pages to expect more.
 
-
-def _concentration(
-    seen: Frequencies, terms: Integers, classes: list[list[int]]
-) -> NDArray[np.float64]:
-    """Return 1 - H(p) / log K: near 0 for a term that all K classes use alike, 1 for one class.
-
-    p_k is proportional to the share of class k's pages that hold the term.
+    Their share falls evenly as labels grow, so that no one page more makes a leap. Beside large
+    labels they only harm one that is not tiny: its own pages are then too easy to tell apart.
     """
-    document_counts = seen.by_cell.document_counts[:, terms]
+    counts, classes = seen.by_cell, seen.cells_by_label
+    sizes = np.array([counts.sizes[rows].sum() for rows in classes])
+    shares = np.zeros(len(seen.pages))
+    for rows, size in zip(classes, sizes, strict=True):
+        usual = min(sizes @ sizes / sizes.sum(), _TINY_LABEL_FACTOR * size)
+        if usual < 2 * _SMALL_LABEL:
+            shares[counts.document_counts[rows].indices] = min(2 - usual / _SMALL_LABEL, 1)
+    terms = np.flatnonzero((seen.pages == 1) & (shares > 0))
+    budget = _MAX_SINGLETON_WEIGHTS / max(len(classes) * shares[terms].sum(), 1)
+    draws = seen.vocabulary.keys[terms] % 1009 / 1009
+    return terms[draws < shares[terms] * min(budget, 1)]
+
+
+def weigh_terms(seen: Frequencies, terms: Integers) -> tuple[NDArray[np.float32], TextProfile]:
+    """Return each term's importance, and the profile of those that are of the first field.
+
+    Importance is idf = 1 + log((1 + n) / (1 + df)), or with K labels idf^0.5 concentration^0.4.
+    Concentration is 1 - H(p) / log K, where p_k is proportional to the share of label k's pages
+    that hold the term: near 0 for a term that all labels use alike, and 1 for one label's.
+    """
+    counts, classes, n_pages = seen.by_cell, seen.cells_by_label, seen.by_cell.sizes.sum()
+    idf = 1 + np.log((1 + n_pages) / (1 + seen.pages[terms]))
+    n_text = int(np.searchsorted(seen.vocabulary.keys[terms], 1 << FIELD_SHIFT))
+    profile = TextProfile.blank(n_text)
+    if len(classes) < 2:
+        return idf.astype(np.float32), profile
+
+    document_counts, prior = counts.document_counts[:, terms], _PRIOR_PAGES / n_pages
     total, weighted_logs = np.zeros((2, len(terms)))
-    for rows in classes:
-        pages = np.asarray(document_counts[rows].sum(axis=0)).ravel()
-        share = pages / seen.by_cell.sizes[rows].sum() + _PRIOR_PAGES / seen.by_cell.sizes.sum()
+    top = np.zeros(n_text)
+    for label, rows in enumerate(classes):
+        share = np.asarray(document_counts[rows].sum(axis=0)).ravel() / counts.sizes[rows].sum()
+        profile.labels[share[:n_text] > top] = label
+        top = np.maximum(top, share[:n_text])
+        share += prior
         total += share
         weighted_logs += share * np.log(share)
     entropy = np.log(total) - weighted_logs / total
-    return np.maximum(1 - entropy / np.log(len(classes)), 1e-4)
+    concentration = np.maximum(1 - entropy / np.log(len(classes)), 1e-4)
+
+    others = np.maximum(total[:n_text] - len(classes) * prior - top, 0) / (len(classes) - 1)
+    half_a_page = 0.5 * len(classes) / n_pages
+    log_ratio = np.log((top + half_a_page) / (others + half_a_page))
+    profile.strengths[:] = np.maximum(log_ratio - _CHANCE_LOG_RATIO, 0) ** 2
+    profile.rare[:] = seen.pages[terms[:n_text]] <= _RARE_PAGES
+    return (idf**_IDF_POWER * concentration**_CONCENTRATION_POWER).astype(np.float32), profile

@@ -73,7 +73,8 @@ class FeatureOptions:
     stop_words: tuple[str, ...] = ()
     hash_bits: int | None = None
     sublinear_tf: bool = True
-    min_df: int = 2
+    min_df: int | None = 2
+    """None is 2, or 1 as far as the labels have too few pages for their words to repeat."""
     max_features: int = 500_000
     drop_templates: bool = True
     recipes: tuple[Field, ...] = field(default=FIELDS, repr=False)
@@ -94,7 +95,7 @@ class FeatureOptions:
         object.__setattr__(self, "recipes", tuple(recipes[name] for name in names))
         object.__setattr__(self, "stop_words", tuple(sorted(set(self.stop_words))))
         _check_whole_number("ngrams", self.ngrams, _MAX_NGRAMS)
-        _check_whole_number("min_df", self.min_df)
+        _check_whole_number("min_df", 2 if self.min_df is None else self.min_df)
         _check_whole_number("max_features", self.max_features)
         if self.hash_bits is not None:
             _check_whole_number("hash_bits", self.hash_bits, _MAX_HASH_BITS)

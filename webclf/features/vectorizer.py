@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
 from webclf.features.corpus import Corpus, read_corpus
+from webclf.features.html.decoding import AnyPage
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting
-from webclf.page import Page
 
-Pages = Iterable[Page | str | bytes]
+Pages = Iterable[AnyPage]
 
 
 class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -49,7 +49,7 @@ class PageVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         stop_words: str | Iterable[str] | None = None,
         hash_bits: int | None = FeatureOptions.hash_bits,
         sublinear_tf: bool = FeatureOptions.sublinear_tf,
-        min_df: int = FeatureOptions.min_df,
+        min_df: int | None = FeatureOptions.min_df,
         max_features: int = FeatureOptions.max_features,
         drop_templates: bool = FeatureOptions.drop_templates,
         n_jobs: int | None = None,

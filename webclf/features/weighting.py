@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from webclf.errors import InputError
-from webclf.features.compiled import Bytes, Integers
+from webclf.features.compiled import Bytes, Integers, Positions
 from webclf.features.corpus import Corpus
+from webclf.features.evidence import Evidence, TextProfile, measure_evidence
 from webclf.features.frequencies import MANY_SITES, NO_SITE, Frequencies
 from webclf.features.html import zones
 from webclf.features.html.scanner import Scanned
@@ -32,6 +33,7 @@ _ARRAYS = {
     "importance": "float32",
     "n_sites": "uint8",
 }
+_PROFILE = "profile/"
 _ROWS_PER_TASK = 512
 _COUNTS = np.arange(256, dtype=np.float32)
 _LOG_COUNTS = 1 + np.log(np.maximum(_COUNTS, 1))
@@ -47,6 +49,7 @@ class Weighting:
     """For each column, what multiplies the term's frequency: IDF, tempered by the labels."""
     n_sites: Bytes
     """For each column: 0 if sites are unknown, 1 for a single site, 2 for two or more."""
+    profile: TextProfile
 
     @classmethod
     def fit(
@@ -65,11 +68,24 @@ class Weighting:
         terms = choose_terms(seen, template_pages)
         site = seen.site[terms]
         n_sites = (site != NO_SITE).astype(np.uint8) + (site == MANY_SITES)
-        return cls(seen.options, seen.vocabulary.take(terms), weigh_terms(seen, terms), n_sites)
+        importance, profile = weigh_terms(seen, terms)
+        return cls(seen.options, seen.vocabulary.take(terms), importance, n_sites, profile)
 
     @property
     def n_features(self) -> int:
         return len(self.importance)
+
+    @cached_property
+    def _is_pair(self) -> NDArray[np.bool_]:
+        """For each column of the first field, whether its term is of several words."""
+        bounds = self.vocabulary.bounds[: len(self.profile.labels) + 1]
+        spaces = np.flatnonzero(self.vocabulary.spelling[: bounds[-1]] == ord(" "))
+        return np.diff(spaces.searchsorted(bounds)) > 0
+
+    @cached_property
+    def n_words(self) -> int:
+        """How many single words of text it knows."""
+        return int(np.count_nonzero(~self._is_pair))
 
     @cached_property
     def _index(self) -> KeyIndex:
@@ -86,7 +102,27 @@ class Weighting:
 
     def transform(self, corpus: Corpus, n_jobs: int | None = None) -> csr_matrix:
         """Return a row of length 1 for each page, or an empty row if it is unusable."""
+        return self._weigh(corpus, self._index.find(corpus.vocabulary.keys), n_jobs)
+
+    def transform_with_evidence(
+        self, corpus: Corpus, n_jobs: int | None = None
+    ) -> tuple[csr_matrix, Evidence]:
+        """Return the rows, and how much each page's text gives to go on."""
         columns = self._index.find(corpus.vocabulary.keys)
+        evidence = measure_evidence(corpus, columns, self.profile, self._is_pair)
+        return self._weigh(corpus, columns, n_jobs), evidence
+
+    def refolded(self) -> tuple["Weighting", Integers | None]:
+        """Return release 0.1's terms as words are now folded, and each one's column before."""
+        keys = self.vocabulary.keys
+        if self.options.hash_bits or (new := self.vocabulary.refolded_keys()) is keys:
+            return self, None
+        order = np.argsort(new)[np.count_nonzero(new < 0) :]
+        vocabulary = self.vocabulary.take(order)._replace(keys=new[order])
+        parts = self.importance[order], self.n_sites[order], TextProfile.blank(_n_text(new[order]))
+        return Weighting(self.options, vocabulary, *parts), order
+
+    def _weigh(self, corpus: Corpus, columns: Positions, n_jobs: int | None) -> csr_matrix:
         ends = np.where(corpus.usable, corpus.ends, corpus.starts)
         field_ends, weights, is_word = self._fields
         tf = _LOG_COUNTS if self.options.sublinear_tf else _COUNTS
@@ -146,6 +182,7 @@ class Weighting:
             **self.vocabulary._asdict(),
             "importance": self.importance,
             "n_sites": self.n_sites,
+            **{_PROFILE + name: array for name, array in self.profile._asdict().items()},
         }
         return {"version": _VERSION, "options": asdict(self.options)}, arrays
 
@@ -176,8 +213,30 @@ class Weighting:
             and (bounds[1:] >= bounds[:-1]).all()
             and ((importance > 1e-9) & (importance < 1e9)).all()
         ):
-            raise InputError("The features' arrays are damaged: they do not agree with each other.")
-        return cls(options, Vocabulary(keys, spelling, bounds), importance, n_sites)
+            raise InputError(_DISAGREE)
+        profile = _read_profile(arrays, _n_text(keys))
+        return cls(options, Vocabulary(keys, spelling, bounds), importance, n_sites, profile)
+
+
+_DISAGREE = "The features' arrays are damaged: they do not agree with each other."
+
+
+def _n_text(keys: Integers) -> int:
+    return int(keys.searchsorted(1 << FIELD_SHIFT))
+
+
+def _read_profile(arrays: dict[str, NDArray], n_columns: int) -> TextProfile:
+    """Return the checked profile, or a blank one for a model from release 0.1, which has none."""
+    blank = TextProfile.blank(n_columns)
+    stored: dict[str, Any] = {n: arrays.get(_PROFILE + n, a) for n, a in blank._asdict().items()}
+    profile = TextProfile(**stored)
+    if not (
+        [(a.shape, a.dtype) for a in profile] == [(a.shape, a.dtype) for a in blank]
+        and ((profile.labels >= 0) & (profile.labels < 2**20)).all()
+        and ((profile.strengths >= 0) & (profile.strengths < 1e9)).all()
+    ):
+        raise InputError(_DISAGREE)
+    return profile
 
 
 def has_terms(X: csr_matrix) -> NDArray[np.bool_]:

@@ -18,10 +18,12 @@ from webclf.batching import batches, timed_batches
 from webclf.errors import InputError
 from webclf.files import is_stream, open_text_output
 from webclf.jobs.checkpoint import open_checkpoint
-from webclf.model import prediction
+from webclf.model.answers import MIN_CONFIDENCE, Answer, answers
+from webclf.model.by_site import SitePrediction, by_site
 from webclf.model.file import load
-from webclf.model.fitted import PageModel, TableModel
-from webclf.model.prediction import Answer, Prediction, SitePrediction
+from webclf.model.fitted import TableModel
+from webclf.model.page_model import BATCH, PageModel
+from webclf.model.prediction import COLUMNS, Prediction, Predictor
 from webclf.progress import progress
 from webclf.sheets import write_sheet
 from webclf.sources.kinds import kind_of
@@ -46,7 +48,7 @@ class PredictJob:
     output: Path | None = None
     format: Literal["csv", "jsonl"] | None = None
     by: Literal["page", "site"] = "page"
-    threshold: float = prediction.MIN_CONFIDENCE
+    threshold: float = MIN_CONFIDENCE
     delay: float = 1.0
     allow_private: bool = False
     target: str | None = None
@@ -82,17 +84,13 @@ def predict(
     def predict_from(inputs: Sequence[str], skip: int) -> Iterator[list[Prediction]]:
         if job.cluster:
             rows = islice(_predict_on_cluster(job, model), skip, None)
-            return map(list, batches(rows, prediction.BATCH))
+            return map(list, batches(rows, BATCH))
         entries = read_inputs(inputs, job.delay, allow_private=job.allow_private, skip=skip)
-        groups = (
-            timed_batches(entries, _BATCH_SECONDS)
-            if fetched
-            else batches(entries, prediction.BATCH)
-        )
-        return (prediction.predict_batch(model, g, job.threshold, job.n_jobs) for g in groups)
+        groups = timed_batches(entries, _BATCH_SECONDS) if fetched else batches(entries, BATCH)
+        return map(Predictor(model, job.threshold, job.n_jobs, job.by == "site"), groups)
 
     if job.output is None or is_stream(job.output):
-        return _write_predictions(job, predict_from(job.inputs, 0))
+        return _write_predictions(job, model, predict_from(job.inputs, 0))
     with (
         _pipes_saved(job.inputs, job.output) as inputs,
         open_checkpoint(job.output, lambda: _digest(replace(job, inputs=inputs))) as checkpoint,
@@ -109,7 +107,7 @@ def predict(
             note(f"Kept {counted(checkpoint.n_rows, 'row')}. Run the same command to go on.")
             raise
         saved = ([Prediction(*row) for row in batch] for batch in checkpoint.batches())
-        return _write_predictions(job, saved)
+        return _write_predictions(job, model, saved)
 
 
 def _predict_on_cluster(job: PredictJob, model: PageModel) -> Iterator[Prediction]:
@@ -118,7 +116,7 @@ def _predict_on_cluster(job: PredictJob, model: PageModel) -> Iterator[Predictio
 
     assert job.cluster is not None
     with connect(job.cluster) as client:
-        yield from predict_on_cluster(model, job.inputs, client, job.threshold)
+        yield from predict_on_cluster(model, job.inputs, client, job.threshold, job.by == "site")
 
 
 def _predict_tables(job: PredictJob, model: TableModel) -> None:
@@ -137,15 +135,17 @@ def _predict_tables(job: PredictJob, model: TableModel) -> None:
         found = (
             decisions.values.tolist()
             if regress
-            else prediction.answers(model, decisions, job.threshold)
+            else answers(model.target, decisions, job.threshold)
         )
-        return [(path, number, *answer) for number, answer in enumerate(found, 1)]
+        return [(path, number, *answer[:4]) for number, answer in enumerate(found, 1)]
 
-    header = ("input", "row", *(("prediction",) if regress else Answer._fields))
+    header = ("input", "row", *(("prediction",) if regress else Answer._fields[:4]))
     _write(job, header, map(rows, job.inputs))
 
 
-def _write_predictions(job: PredictJob, found: Iterable[list[Prediction]]) -> Counter[str]:
+def _write_predictions(
+    job: PredictJob, model: PageModel, found: Iterable[list[Prediction]]
+) -> Counter[str]:
     statuses: Counter[str] = Counter()
 
     def tallied() -> Iterator[list[Prediction]]:
@@ -158,10 +158,10 @@ def _write_predictions(job: PredictJob, found: Iterable[list[Prediction]]) -> Co
                 yield batch
 
     if job.by == "site":
-        sites = list(prediction.by_site(chain.from_iterable(tallied()), job.threshold))
+        sites = list(by_site(model, chain.from_iterable(tallied()), job.threshold))
         _write(job, SitePrediction._fields, iter([sites]))
     else:
-        _write(job, Prediction._fields[:-1], ([row[:-1] for row in batch] for batch in tallied()))
+        _write(job, COLUMNS, ([row[: len(COLUMNS)] for row in batch] for batch in tallied()))
     return statuses
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from webclf.errors import InputError
 from webclf.labelling.sheets import Suspect
-from webclf.model.fitted import PageModel
+from webclf.model.page_model import PageModel
 from webclf.model.scores import Scores
 from webclf.model.targets import OneLabel
 from webclf.store.database import Store

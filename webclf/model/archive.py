@@ -19,7 +19,7 @@ from webclf.errors import InputError
 from webclf.files import open_output
 
 FORMAT = "webclf model"
-VERSION = 1
+VERSION = 2
 
 MAX_BYTES = 2 * 2**30
 MAX_JSON_BYTES = 16 * 2**20

@@ -41,6 +41,12 @@ class DecisionFunction:
         shift = np.diff(offsets) / 2 if len(self.intercept) == 1 else offsets
         return replace(self, intercept=self.intercept + shift)
 
+    def take(self, features: NDArray[np.int64]) -> "DecisionFunction":
+        """Return the function of these features alone, in this order."""
+        if self.kernel is None:
+            return replace(self, weights=self.weights[features])
+        return replace(self, support_vectors=self.support_vectors[:, features])
+
     def to_state(self) -> tuple[dict[str, Any] | None, dict[str, NDArray[Any]]]:
         """Return the kernel as JSON can hold it, and the arrays."""
         arrays = {"weights": self.weights, "intercept": self.intercept}

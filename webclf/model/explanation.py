@@ -1,16 +1,20 @@
 """Why a linear model answers as it does. These are its own weights, not an approximation."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
-from webclf.model.fitted import Model, PageModel, TableModel
-from webclf.model.prediction import Answer, answers
+from webclf.features.stand_ins.copies import CopyFinder
+from webclf.model.answers import MIN_CONFIDENCE, Answer
+from webclf.model.fitted import Model
 from webclf.model.targets import Number, ranked
 from webclf.page import Page
+
+if TYPE_CHECKING:
+    from webclf.model.page_model import PageModel
 
 
 class Term(NamedTuple):
@@ -52,16 +56,16 @@ def top_terms(model: Model, limit: int = 10) -> dict[str, list[Term]]:
     return found
 
 
-def explain_page(model: PageModel, page: Page, limit: int = 10) -> Explanation:
-    """Split the label's lead over the runner-up among the page's terms."""
+def explain_page(model: "PageModel", page: Page, limit: int = 10) -> Explanation:
+    """Split the label's lead over the runner-up among the page's terms, if it has a label."""
     require_linear(model)
     corpus = model.read([page])
-    X, decisions = model.weighting.transform(corpus), model.decide(corpus)
-    (answer,) = answers(model, decisions)
-    if answer.status == "unusable":
-        raise InputError(f"{page.name} has no text that the model knows, so it gets no label.")
+    (answer,), values = model.answer(corpus, MIN_CONFIDENCE, None, CopyFinder())
+    if answer.label is None:
+        return Explanation(page, answer, [], {}, 0.0)
 
-    first, second = ranked(decisions.values)[0]
+    X = model.weighting.transform(corpus)
+    first, second = ranked(values)[0]
     weights = model.target.columns(model.svm.weights[X.indices])
     intercepts = model.target.columns(model.svm.intercept[None])[0]
     parts = X.data * (weights[:, first] - weights[:, second])
@@ -92,11 +96,5 @@ def _largest(values: NDArray[Any], limit: int) -> NDArray[np.intp]:
 
 
 def _terms(model: Model, columns: NDArray[Any], weights: NDArray[Any]) -> list[Term]:
-    if isinstance(model, PageModel):
-        names = model.weighting.names(columns)
-        single_site = (model.weighting.n_sites[columns] == 1).tolist()
-    else:
-        assert isinstance(model, TableModel)
-        names = [model.columns.name(column) for column in columns.tolist()]
-        single_site = [False] * len(names)
+    names, single_site = model.describe_features(columns)
     return list(map(Term, names, weights.tolist(), single_site))

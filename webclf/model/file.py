@@ -12,9 +12,12 @@ from webclf.errors import InputError
 from webclf.features.weighting import Weighting
 from webclf.model.archive import Arrays, read_archive
 from webclf.model.decision import CSR_PARTS, DecisionFunction
-from webclf.model.fitted import FEATURES, PageModel, TableModel
+from webclf.model.fitted import TableModel
+from webclf.model.page_model import FEATURES, PageModel
 from webclf.model.scaling import Scale
 from webclf.model.targets import Number, OneLabel, Target
+from webclf.model.trust import StandIns, Thresholds
+from webclf.solvers.sparse_input import check_sparse
 from webclf.sources.tables import Columns
 
 
@@ -46,6 +49,11 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
         weighting = Weighting.from_state(document["features"], state)
         svm = _decision_function(document["kernel"], arrays, weighting.n_features, n_outputs)
         sites = _array(arrays, "seen_sites", "u", None)
+        if document["version"] > 1:
+            shared |= _reliability(document, arrays)
+        else:
+            weighting, columns_before = weighting.refolded()
+            svm = svm if columns_before is None else svm.take(columns_before)
         return PageModel(weighting=weighting, svm=svm, seen_sites=sites, **shared)
 
     _require(document["kind"] == TableModel.kind, "kind")
@@ -58,10 +66,31 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
     return TableModel(columns=columns, scale=Scale(factor, offset), svm=svm, **shared)
 
 
+def _reliability(document: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """Return the parts of a page model that format 1 lacks."""
+    thresholds, sharpness = document["thresholds"], document["site_sharpness"]
+    if thresholds is not None:
+        thresholds = Thresholds(**thresholds)
+        *limits, weights, floor = thresholds
+        numbers = [*limits, *weights, floor]
+        _require(len(weights) == 3 and all(map(_is_number, numbers)) and floor > 0, "thresholds")
+    _require(_is_calibration(sharpness), "site_sharpness")
+    answered = frozenset((str(kind), int(code)) for kind, code in document["stand_ins"])
+    return {
+        "thresholds": thresholds,
+        "stand_ins": StandIns(_array(arrays, "copies", "i", None), answered),
+        "site_inverse_temperature": sharpness,
+    }
+
+
+def _is_calibration(sharpness: Any) -> bool:
+    return sharpness is None or (_is_number(sharpness) and 0 < sharpness < 1e6)
+
+
 def _target(labels: Any, sharpness: Any) -> Target:
     if labels is None:
         return Number()
-    _require(sharpness is None or (_is_number(sharpness) and 0 < sharpness < 1e6), "sharpness")
+    _require(_is_calibration(sharpness), "sharpness")
     _require(isinstance(labels, list) and len(set(labels)) == len(labels) > 1, "classes")
     _require({type(label) for label in labels} in ({str}, {int}, {float}, {bool}), "classes")
     # An array of text gives every label the room of the longest.
@@ -102,9 +131,7 @@ def _decision_function(
             for part, kind in zip(CSR_PARTS, "fii", strict=True)
         )
         vectors = sparse.csr_array((data, indices, indptr), shape=(len(weights), n_features))
-        # Compiled code follows these indices without looking.
-        _require((np.diff(indptr) >= 0).all(), "support")
-        vectors.check_format(full_check=True)
+        check_sparse(vectors)
     return DecisionFunction(
         weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors
     )

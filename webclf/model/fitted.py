@@ -1,4 +1,4 @@
-"""Trained models: what `load` returns and `train` makes. Nothing here needs scikit-learn."""
+"""What all trained models share, and those of tables. Nothing here needs scikit-learn."""
 
 import hashlib
 import os
@@ -11,22 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from webclf.errors import InputError
-from webclf.features.corpus import Corpus, read_corpus
-from webclf.features.weighting import Weighting, has_terms
 from webclf.model.archive import Arrays, write_archive
 from webclf.model.decision import DecisionFunction
 from webclf.model.scaling import Scale
 from webclf.model.targets import Decisions, Target
-from webclf.page import Page
+from webclf.solvers.sparse_input import check_sparse
 from webclf.sources.tables import Columns
 from webclf.threads import count_threads
 
 Hashes = NDArray[np.uint64]
 
-FEATURES = "features/"
 
-
-def _no_hashes() -> Hashes:
+def no_hashes() -> Hashes:
     return np.zeros(0, np.uint64)
 
 
@@ -38,7 +34,7 @@ class Model:
     target: Target
     info: dict[str, Any] = field(default_factory=dict)
     """How the model was trained, and its cross-validated scores."""
-    seen: Hashes = field(default_factory=_no_hashes)
+    seen: Hashes = field(default_factory=no_hashes)
     """Fingerprints of the training rows, by which `evaluate` finds overlap."""
 
     @property
@@ -61,6 +57,10 @@ class Model:
         """Return a column for each class or, for two classes, the values for the second."""
         values = self.decide(inputs, n_jobs).values
         return values[:, -1] if values.shape[1] <= 2 else values
+
+    def describe_features(self, columns: NDArray[Any]) -> tuple[list[str], list[bool]]:
+        """Return these columns' names, and whether each was seen on one training site only."""
+        raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model's file, whole or not at all."""
@@ -86,32 +86,6 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PageModel(Model):
-    """Takes HTML strings, bytes or `Page` records."""
-
-    kind = "pages"
-
-    weighting: Weighting
-    seen_sites: Hashes = field(default_factory=_no_hashes)
-
-    def read(self, pages: Iterable[Page | str | bytes], n_jobs: int | None = None) -> Corpus:
-        """Parse pages with the options that this model was trained with."""
-        return read_corpus(pages, self.weighting.options, n_jobs)
-
-    def decide(self, inputs: Iterable[Any] | Corpus, n_jobs: int | None = None) -> Decisions:
-        corpus = inputs if isinstance(inputs, Corpus) else self.read(inputs, n_jobs)
-        X = self.weighting.transform(corpus, n_jobs)
-        usable = has_terms(X)
-        return Decisions(self._values(X, n_jobs) * usable[:, None], usable)
-
-    def to_state(self) -> tuple[dict[str, Any], Arrays]:
-        document, arrays = super().to_state()
-        document["features"], features = self.weighting.to_state()
-        arrays |= {FEATURES + name: array for name, array in features.items()}
-        return document, arrays | {"seen_sites": self.seen_sites}
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TableModel(Model):
     """Takes unscaled rows: an array, a sparse matrix or a data frame."""
 
@@ -129,11 +103,15 @@ class TableModel(Model):
         scale = {name: array for name, array in vars(self.scale).items() if array is not None}
         return document | {"columns": self.columns._asdict()}, arrays | scale
 
+    def describe_features(self, columns: NDArray[Any]) -> tuple[list[str], list[bool]]:
+        return [self.columns.name(column) for column in columns.tolist()], [False] * len(columns)
+
     def _checked(self, table: Any) -> Any:
         if self.columns.names and hasattr(table, "columns"):
             if missing := [name for name in self.columns.names if name not in table.columns]:
                 raise InputError(f"The table has no column named {missing[0]!r}.")
             table = table[self.columns.names]
+        check_sparse(table)
         is_sparse = sparse.issparse(table)
         X = sparse.csr_array(table, dtype=np.float64) if is_sparse else np.asarray(table, float)
         if X.ndim != 2 or X.shape[1] != self.svm.n_features:

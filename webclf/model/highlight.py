@@ -7,7 +7,7 @@ import numpy as np
 
 from webclf.features.html.fields import read_fields
 from webclf.model.explanation import Explanation
-from webclf.model.fitted import PageModel
+from webclf.model.page_model import PageModel
 from webclf.templates import render_template
 
 _SHADES = 4

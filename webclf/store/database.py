@@ -9,13 +9,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, LargeBinary, Row, bindparam, cast, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    LargeBinary,
+    Row,
+    bindparam,
+    cast,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from webclf.errors import InputError
 from webclf.page import Page
 from webclf.store.connection import connect, transaction
 from webclf.store.records import DamagedPageError, Record, content_columns, record_from, storable
-from webclf.store.tables import pages
+from webclf.store.tables import frontier, pages, seeds
 
 DAMAGED = "damaged in the store (import or crawl it again)"
 
@@ -23,10 +34,18 @@ _BATCH_PAGES = 500
 _BATCH_BYTES = 16 * 2**20
 
 _KNOWN = select(*(column for column in pages.c if column.name not in ("headers", "body")))
+# An entry of a plain list, from which no link was followed, labels a page and not a directory.
+_LABELLED_BY_SCOPE = (
+    (seeds.c.id == pages.c.seed_id)
+    & (pages.c.label_source == "seed")
+    & exists().where(frontier.c.seed_id == seeds.c.id, frontier.c.depth > 0)
+)
 # As bytes, since the driver would fail on a value that damage has made into invalid text.
 _WHOLE = _KNOWN.add_columns(
-    *(cast(pages.c[name], LargeBinary).label(name) for name in ("headers", "body"))
-)
+    *(cast(pages.c[name], LargeBinary).label(name) for name in ("headers", "body")),
+    seeds.c.url.label("seed_url"),
+    seeds.c.final_url.label("seed_final_url"),
+).select_from(pages.outerjoin(seeds, _LABELLED_BY_SCOPE))
 _BY_ID = _WHOLE.where(pages.c.id == bindparam("page_id"))
 _SAME_URL = _KNOWN.where(pages.c.url == bindparam("url"))
 # Origins change when a folder moves, and labels when a manifest is corrected. Either may differ.
@@ -113,7 +132,7 @@ class Store:
         return (record.page for record in self.records(ids, labelled))
 
     def records(self, ids: range | None = None, labelled: bool = False) -> Iterator[Record]:
-        """Stream what `pages` does, with each page's headers, time and label source."""
+        """Stream what `pages` does, with each page's headers and time."""
         for item in self.read(ids, labelled):
             if isinstance(item, Record):
                 yield item
@@ -200,9 +219,15 @@ def _until_corruption() -> Iterator[None]:
 
 def _record_or_none(row: Row[Any]) -> Record | None:
     try:
-        return record_from(row)
+        return record_from(row, _labelling_seed(row))
     except DamagedPageError:
         return None
+
+
+def _labelling_seed(row: Row[Any]) -> str:
+    """Return the URL whose scope labelled a page. A root keeps its host wherever it redirects."""
+    is_root = row.seed_url and row.seed_url.count("/") == 3 and row.seed_url.endswith("/")
+    return (row.seed_url if is_root else row.seed_final_url) or ""
 
 
 def _entry_from(row: Row[Any]) -> Entry:

@@ -21,8 +21,6 @@ class Record:
     """As the server sent them. The body is already free of content and transfer encodings."""
     fetched_at: datetime | None = None
     status: int | None = None
-    label_source: str | None = None
-    """Set by the store: "seed", "import" or "manual"."""
 
 
 def content_columns(record: Record) -> dict[str, Any]:
@@ -55,7 +53,7 @@ class DamagedPageError(ValueError):
     """A row's body, headers or time cannot be read."""
 
 
-def page_from(row: Any) -> Page:
+def page_from(row: Any, seed: str = "") -> Page:
     """Return a row's page, or raise DamagedPageError."""
     unpacker = isal_zlib.decompressobj()
     try:
@@ -72,14 +70,16 @@ def page_from(row: Any) -> Page:
         content_type=row.content_type,
         origin=row.origin,
         id=row.id,
+        label_source=row.label_source,
+        seed=seed,
     )
 
 
-def record_from(row: Any) -> Record:
+def record_from(row: Any, seed: str = "") -> Record:
     """Return all that a row holds, or raise DamagedPageError."""
     try:
         headers = tuple((str(name), str(value)) for name, value in json.loads(row.headers))
         fetched_at = row.fetched_at and datetime.fromisoformat(row.fetched_at)
     except (ValueError, TypeError, RecursionError) as fault:
         raise DamagedPageError from fault
-    return Record(page_from(row), headers, fetched_at, row.status, row.label_source)
+    return Record(page_from(row, seed), headers, fetched_at, row.status)

@@ -143,7 +143,7 @@ def _hold_out(data: LocalDataset, settings: Settings) -> Split:
         key=lambda fold: (labels_in(fold.train), -abs(len(fold.test) * len(folds) - len(data))),
         default=(np.arange(len(data)), np.arange(0)),
     )
-    _, X, X_test, usable = data.matrices(train_rows, test_rows, settings)
+    _, X, X_test, usable, _ = data.matrices(train_rows, test_rows, settings)
     return Split(X, data.y[train_rows], X_test, data.y[test_rows], usable, data.target)
 
 

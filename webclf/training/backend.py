@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from webclf.features.evidence import Evidence
 from webclf.model.calibration import Floats
 from webclf.model.decision import DecisionFunction
 from webclf.model.fitted import Model
@@ -32,6 +33,7 @@ class FoldOutputs(NamedTuple):
     outputs: list[Floats]
     """For each C, a row for each test row and a column for each problem."""
     usable: NDArray[np.bool_]
+    evidence: Evidence
 
 
 class Backend(Protocol):
@@ -66,17 +68,17 @@ class LocalBackend:
             return map_threads(lambda fold: task(fold, shared), folds, at_once)
 
     def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
-        _, X, X_test, usable = self.data.matrices(*fold, settings)
+        _, X, X_test, usable, evidence = self.data.matrices(*fold, settings)
         y, outputs = self.data.y[fold.train], []
         estimator = settings.estimator(self.data, warm_start=True, tol=FOLD_TOL)
         for C in grid:
             svm = DecisionFunction.from_estimator(estimator.set_params(C=C).fit(X, y), X.dtype)
             outputs.append(svm.values(X_test, count_threads(settings.n_jobs)))
-        return FoldOutputs(np.unique(self.data.target.strata(y)), outputs, usable)
+        return FoldOutputs(np.unique(self.data.target.strata(y)), outputs, usable, evidence)
 
     def fit(self, settings: Settings, C: float) -> Model:
         data = self.data
-        transformer, X, _, _ = data.matrices(np.arange(len(data)), np.arange(0), settings)
+        transformer, X, *_ = data.matrices(np.arange(len(data)), np.arange(0), settings)
         estimator = settings.estimator(data, C=C).fit(X, data.y)
         info = {
             "rows": len(data),

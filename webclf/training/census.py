@@ -1,4 +1,4 @@
-"""Which pages of a source are trained on, and an account of those that are not."""
+"""An account of a source's pages: how many are trained on, and why the others are not."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,6 @@ from webclf.page import Page
 from webclf.sources.skips import Skip, SkipLog
 from webclf.wording import counted, listed
 
-NO_TEXT = "with no text"
 _EXAMPLES = 5
 
 
@@ -67,18 +66,26 @@ class Census:
                 f"None of the {counted(self.n_unlabelled, 'page')} has a label. Give the seeds or "
                 "the manifest a label column, or see `webclf label --help`."
             )
-        return OneLabel.of(list(self.kept), "page with text")
+        try:
+            return OneLabel.of(list(self.kept), "page with text")
+        except InputError as error:
+            raise InputError(" ".join([str(error), *self._left_out()[:3]])) from None
+
+    def _left_out(self) -> list[str]:
+        notes = []
+        for reason, names in self.examples.items():
+            total = sum(size for (_, its), size in self.sizes.items() if its == reason)
+            rest = f" and {total - len(names):,} more" if total > len(names) else ""
+            notes.append(f"Left out {counted(total, 'page')} {reason}: {listed(names)}{rest}.")
+        return notes
 
     def notes(self) -> list[str]:
         notes = self.skipped.lines()
         if self.n_unlabelled:
             notes.append(f"Left out {counted(self.n_unlabelled, 'page')} with no label.")
-        for reason, names in self.examples.items():
-            total = sum(size for (_, its), size in self.sizes.items() if its == reason)
-            rest = f" and {total - len(names):,} more" if total > len(names) else ""
-            notes.append(f"Left out {counted(total, 'page')} {reason}: {listed(names)}{rest}.")
+        notes += self._left_out()
         if lost := {label for label, _ in self.sizes} - self.kept.keys():
-            notes.append(f"No page with text is left for {listed(sorted(map(repr, lost)))}.")
+            notes.append(f"No usable page is left for {listed(sorted(map(repr, lost)))}.")
         return notes + describe_lone_labels(self.kept)
 
 

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from webclf.features.html.decoding import as_pages
+from webclf.features.html.decoding import AnyPage, as_pages
 from webclf.features.vectorizer import PageVectorizer
-from webclf.model.fitted import Model
-from webclf.page import Page
+from webclf.model.answers import MIN_CONFIDENCE, Answer
+from webclf.model.explanation import Explanation
 from webclf.training.loading import load_pages
 from webclf.training.settings import Settings
 from webclf.training.trainer import train
 
-Pages = Iterable[Page | str | bytes]
+Pages = Iterable[AnyPage]
 
 
 class PageClassifier(ClassifierMixin, BaseEstimator):
@@ -89,6 +89,14 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
         """Return a label for each page. An unusable one gets "" (None, if labels are not text)."""
         return self._model().predict(X, self.n_jobs)
 
+    def classify(self, X: Pages, min_confidence: float = MIN_CONFIDENCE) -> list[Answer]:
+        """Return each page's label, confidence, runner_up, status and reason."""
+        return self._model().classify(X, min_confidence, self.n_jobs)
+
+    def explain(self, page: AnyPage, top: int = 10) -> Explanation:
+        """Return a page's answer, with the `top` terms for its label and for the runner-up."""
+        return self._model().explain(page, top)
+
     def predict_proba(self, X: Pages) -> NDArray[np.float64]:
         return self._model().predict_proba(X, self.n_jobs)
 
@@ -103,7 +111,7 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
         """Write a model file, for `load` and the command line."""
         self._model().save(path)
 
-    def _model(self) -> Model:
+    def _model(self) -> Any:
         check_is_fitted(self)
         return self.model_
 

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.features.corpus import Corpus
+from webclf.features.evidence import EVIDENCE, Evidence
 from webclf.features.options import FeatureOptions
 from webclf.features.weighting import Weighting, has_terms
 from webclf.model.decision import DecisionFunction
-from webclf.model.fitted import Model, PageModel, TableModel, hash_sites
+from webclf.model.fitted import Model, TableModel, hash_sites
+from webclf.model.page_model import PageModel
 from webclf.model.scaling import Scale
 from webclf.model.targets import Target
+from webclf.model.trust import StandIns
 from webclf.sources.tables import Columns
 from webclf.wording import counted, listed
 
@@ -90,6 +93,8 @@ class Matrices(NamedTuple):
     test: Any
     usable: NDArray[np.bool_]
     """Which test rows give a model anything to go on."""
+    evidence: Evidence
+    """For each test page. A table's rows have none."""
 
 
 @dataclass(kw_only=True, repr=False)
@@ -115,6 +120,7 @@ class PageDataset(LocalDataset):
     corpus: Corpus
     rows: Rows
     """Where each page stood among those that were read."""
+    stand_ins: StandIns
 
     @property
     def nbytes(self) -> int:
@@ -124,14 +130,16 @@ class PageDataset(LocalDataset):
         options = settings.features or self.features or self.corpus.options
         pages, sites = replace(self.corpus[train], options=options), [self.sites[i] for i in train]
         weighting = Weighting.fit(pages, sites, self.y[train].tolist())
-        X, held_out = (weighting.transform(p, settings.n_jobs) for p in (pages, self.corpus[test]))
-        return Matrices(weighting, X, held_out, has_terms(held_out))
+        held_out, evidence = weighting.transform_with_evidence(self.corpus[test], settings.n_jobs)
+        X = weighting.transform(pages, settings.n_jobs)
+        return Matrices(weighting, X, held_out, has_terms(held_out), evidence)
 
     def model(self, transformer: Weighting, svm: DecisionFunction) -> Model:
         return PageModel(
             target=self.target,
             weighting=transformer,
             svm=svm,
+            stand_ins=self.stand_ins,
             seen=np.unique(self.fingerprints),
             seen_sites=np.sort(hash_sites(set(self.sites) - {None})),
         )
@@ -152,7 +160,13 @@ class TableDataset(LocalDataset):
         X = self.X if len(train) == len(self) else self.X[train]
         scale = Scale.fit(X) if settings.scale else Scale()
         held_out = scale.transform(self.X[test])
-        return Matrices(scale, scale.transform(X), held_out, np.ones(len(test), bool))
+        return Matrices(
+            scale,
+            scale.transform(X),
+            held_out,
+            np.ones(len(test), bool),
+            np.zeros(len(test), EVIDENCE),
+        )
 
     def model(self, transformer: Scale, svm: DecisionFunction) -> Model:
         seen = np.unique(self.fingerprints)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.errors import InputError
-from webclf.model.fitted import Model, PageModel, TableModel, hash_rows, hash_sites
-from webclf.model.prediction import BATCH
+from webclf.model.fitted import Model, TableModel, hash_rows, hash_sites
+from webclf.model.page_model import BATCH, PageModel
 from webclf.model.scores import UNUSABLE, Scores
 from webclf.page import Page
 from webclf.progress import track

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,21 @@ from scipy import sparse
 from webclf.errors import InputError
 from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
-from webclf.model.fitted import hash_rows
+from webclf.model.fitted import hash_rows, hash_sites
 from webclf.model.targets import Number, OneLabel, Target
 from webclf.page import Page
 from webclf.progress import track
 from webclf.sources.pages import read_entries
 from webclf.sources.skips import Skip
 from webclf.sources.tables import is_table, read_table
-from webclf.training.census import NO_TEXT, Census, describe_lone_labels
+from webclf.training.census import Census, describe_lone_labels
 from webclf.training.dataset import LocalDataset, PageDataset, TableDataset
+from webclf.training.selection import Selection
 from webclf.training.settings import Settings
 from webclf.wording import counted
 
 # Beyond this share of nonzero cells, a table is smaller and faster as a dense array.
 _DENSE_ENOUGH = 0.6
-# Among fewer pages, a word that only one of them has may be all that there is to learn from.
-_FEW_PAGES = 50
 
 
 def load_dataset(
@@ -62,39 +60,39 @@ def load_pages(
         labels = np.array([page.label for page in corpus.pages], object)
     elif labels.shape != (len(corpus),):
         raise InputError(f"Got {counted(len(corpus), 'page')} and labels of shape {labels.shape}.")
-    census += Census.of(corpus.names, labels.tolist(), reasons_to_leave_out(corpus))
-    return page_dataset(corpus, labels, census, settings.features)
+    selection = Selection.of(corpus, labels)
+    census += Census.of(corpus.names, labels.tolist(), selection.reasons(corpus, labels))
+    return page_dataset(corpus, labels, selection, census, settings.features)
 
 
 def page_dataset(
-    corpus: Corpus, labels: NDArray[Any], census: Census, features: FeatureOptions | None
+    corpus: Corpus,
+    labels: NDArray[Any],
+    selection: Selection,
+    census: Census,
+    features: FeatureOptions | None,
 ) -> PageDataset:
     """Join pages and their labels. `census` may be of more pages, of which these are a sample."""
     target, names = census.target(), corpus.names
-    rows = np.flatnonzero(reasons_to_leave_out(corpus) == "")
-    corpus = corpus[rows]
+    rows = np.flatnonzero(selection.reasons(corpus, labels) == "")
+    y = target.classes.searchsorted(labels[rows].tolist())
+    # In an order of their own, so that neither folds nor fits follow the order of a crawl.
+    urls = hash_sites(page.url for page in corpus.pages[rows])
+    order = np.lexsort((y, urls, corpus.fingerprints[rows]))
+    rows, y, corpus = rows[order], y[order], corpus[rows[order]]
     data = PageDataset(
         target=target,
-        y=target.classes.searchsorted(labels[rows].tolist()),
+        y=y,
         names=[names[row] for row in rows],
         sites=corpus.sites.tolist(),
         fingerprints=corpus.fingerprints,
-        features=None if features else default_features(census),
+        features=None if features else FeatureOptions(min_df=None),
         corpus=corpus,
         rows=rows,
+        stand_ins=selection.taught(corpus, y, target),
     )
-    data.notes = census.notes() + data.describe_conflicts()
+    data.notes = census.notes() + selection.notes() + data.describe_conflicts()
     return data
-
-
-def reasons_to_leave_out(corpus: Corpus) -> NDArray[np.object_]:
-    """Return why each page is not trained on, or "" if it is."""
-    return np.where(corpus.usable, "", NO_TEXT).astype(object)
-
-
-def default_features(census: Census) -> FeatureOptions:
-    options = FeatureOptions()
-    return replace(options, min_df=1) if sum(census.kept.values()) < _FEW_PAGES else options
 
 
 def _load_table(path: Any, settings: Settings, column: str | None) -> TableDataset:

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from webclf import __version__
 from webclf.features.boilerplate import large_sites
+from webclf.model.by_site import site_target
 from webclf.model.fitted import Model
+from webclf.model.page_model import PageModel
 from webclf.model.scores import UNUSABLE, Scores
-from webclf.model.targets import Decisions
+from webclf.model.targets import Decisions, Target
 from webclf.progress import progress
 from webclf.training.backend import Backend, LocalBackend
 from webclf.training.dataset import Dataset, LocalDataset, Rows
+from webclf.training.reliability import HeldOutSites, learn_reliability
 from webclf.training.settings import Settings
 from webclf.training.splits import Splits, make_splits
 from webclf.training.validation import cross_validate
@@ -43,25 +48,45 @@ class Training:
     tested: Rows
     held_out: Decisions | None
     """For each tested row, what the fold that did not train on it decided."""
+    sites: HeldOutSites | None
 
     def as_json(self) -> dict[str, Any]:
         tried = [{"C": C, **scores.values} for C, scores in self.path.items()]
         scores = self.scores.as_json() if self.scores else None
-        return self.model.info | {"scores": scores, "path": tried}
+        by_site = self.site_scores and self.site_scores.summary()
+        return self.model.info | {"scores": scores, "site_scores": by_site, "path": tried}
 
     def mistakes(self, limit: int | None = None) -> list[Mistake]:
         """The held-out answers that disagree with their label, most confident first."""
-        target, y, held_out = self.model.target, self.data.y, self.held_out
-        if held_out is None or target.inverse_temperature is None:
+        names = [self.data.names[row] for row in self.tested]
+        found = _mistakes(self.model.target, names, self.data.y[self.tested], self.held_out)
+        return [mistake._replace(row=int(self.tested[mistake.row])) for mistake in found[:limit]]
+
+    @property
+    def site_scores(self) -> Scores | None:
+        """Cross-validated, with one answer for each site."""
+        target, sites = self.model.target, self.sites
+        return sites and target.score(sites.y, target.decide(sites.decisions))
+
+    def site_mistakes(self) -> list[Mistake]:
+        """The held-out sites whose answer disagrees with their label, most confident first."""
+        if self.sites is None or not isinstance(self.model, PageModel):
             return []
-        labels, predicted = target.classes.tolist(), target.decide(held_out)
-        confidence = target.probabilities(held_out.values).max(axis=1)
-        wrong = [
-            Mistake(self.data.names[row], labels[y[row]], labels[code], float(sure), int(row))
-            for row, code, sure in zip(self.tested, predicted, confidence, strict=True)
-            if code not in (y[row], UNUSABLE)
-        ]
-        return sorted(wrong, key=lambda mistake: -mistake.confidence)[:limit]
+        return _mistakes(site_target(self.model), *self.sites)
+
+
+def _mistakes(
+    target: Target, names: list[str], y: Rows, held_out: Decisions | None
+) -> list[Mistake]:
+    if held_out is None or target.inverse_temperature is None:
+        return []
+    labels, predicted = target.classes.tolist(), target.decide(held_out)
+    confidence = target.probabilities(held_out.values).max(axis=1)
+    wrong = [
+        Mistake(names[row], labels[y[row]], labels[predicted[row]], float(confidence[row]), row)
+        for row in np.flatnonzero((predicted != y) & (predicted != UNUSABLE)).tolist()
+    ]
+    return sorted(wrong, key=lambda mistake: -mistake.confidence)
 
 
 def train(
@@ -94,7 +119,7 @@ def train(
 
     with progress("Fitting the model"):
         model = backend.fit(settings, C)
-    scores, held_out, offsets = path.get(C, (None, None, None))
+    scores, held_out, offsets, _ = path.get(C, (None,) * 4)
     tested = splits.tested
     measured = splits.measured
     if splits.folds and model.info["rows"] > len(data):
@@ -112,8 +137,13 @@ def train(
     }
     target = data.target.calibrated(held_out, data.y[tested]) if held_out else data.target
     model = replace(model, target=target, svm=model.svm.shifted(offsets), info=info)
+    sites = None
+    if path and isinstance(model, PageModel):
+        model, sites = learn_reliability(model, data, tested, path[C])
     by_C, solver = {C: result.scores for C, result in path.items()}, settings.solver_name
-    return Training(model, solver, C, scores, measured, by_C, data.notes, data, tested, held_out)
+    return Training(
+        model, solver, C, scores, measured, by_C, data.notes, data, tested, held_out, sites
+    )
 
 
 def best_of(path: dict[float, Scores]) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from webclf.features.evidence import EVIDENCE, Evidence
 from webclf.features.importance import NoSharedTerms
 from webclf.model.calibration import RULED_OUT, Floats, fit_offsets
 from webclf.model.decision import for_each_class
@@ -25,18 +26,19 @@ class Validation(NamedTuple):
     decisions: Decisions
     offsets: Floats | None = None
     """What to add to each class's intercept. The scores and decisions allow for it."""
+    evidence: Evidence = np.zeros(0, EVIDENCE)
 
 
 def cross_validate(
     data: Dataset, backend: Backend, settings: Settings, grid: Sequence[float], splits: Splits
 ) -> dict[float, Validation]:
-    def run(fold: Fold, settings: Settings) -> tuple[Floats, NDArray[np.bool_]]:
+    def run(fold: Fold, settings: Settings) -> tuple[Floats, NDArray[np.bool_], Evidence]:
         result = _held_out_values(data, backend, fold, settings, grid)
         advance()
         return result
 
     with progress("Cross-validating", total=len(splits.folds)) as advance:
-        paths, usable = zip(*backend.map_folds(run, splits.folds, settings), strict=True)
+        paths, usable, evidence = zip(*backend.map_folds(run, splits.folds, settings), strict=True)
     y, units = data.y[splits.tested], splits.units[splits.tested]
     folds = np.repeat(np.arange(len(paths)), [len(fold.test) for fold in splits.folds])
     if len(paths) == 1:  # Offsets must still be scored on pages that they were not fitted to.
@@ -49,6 +51,7 @@ def cross_validate(
             results[C] = score_with_offsets(data.target, decisions, y, units, folds)
         else:
             results[C] = _score(data.target, decisions, y, units)
+        results[C] = results[C]._replace(evidence=np.concatenate(evidence))
     return results
 
 
@@ -80,17 +83,18 @@ def _score(target: Target, decisions: Decisions, y: Rows, units: Rows) -> Valida
 
 def _held_out_values(
     data: Dataset, backend: Backend, fold: Fold, settings: Settings, grid: Sequence[float]
-) -> tuple[Floats, NDArray[np.bool_]]:
-    """Return decision values by C, test row and class, and which test rows are usable."""
+) -> tuple[Floats, NDArray[np.bool_], Evidence]:
+    """Return decision values by C, test row and class, the usable rows, and their evidence."""
     target = data.target
     values = np.full((len(grid), len(fold.test), len(target.names)), RULED_OUT)
+    no_evidence = np.zeros(len(fold.test), EVIDENCE)
     learnt = np.unique(target.strata(data.y[fold.train]))
     if len(learnt) < min(len(target.names), 2):
         values[:, :, learnt] = 0
-        return values, np.full(len(fold.test), len(learnt) == 1)
+        return values, np.full(len(fold.test), len(learnt) == 1), no_evidence
     try:
-        learnt, path, usable = backend.fit_path(fold, settings, grid)
+        learnt, path, usable, evidence = backend.fit_path(fold, settings, grid)
     except NoSharedTerms:
-        return values, np.zeros(len(fold.test), bool)
+        return values, np.zeros(len(fold.test), bool), no_evidence
     values[:, :, learnt] = [for_each_class(outputs, len(learnt)) for outputs in path]
-    return values, usable
+    return values, usable, evidence

@@ -50,6 +50,8 @@ def as_page(page: AnyPage) -> Page:
             )
         return record
     if isinstance(page, Response):
+        if (status := getattr(page, "status", 200)) >= 300:
+            return Page(b"", page.url, failure=f"HTTP {status}")
         return Page(page.body, page.url, content_type=page.headers.get("Content-Type"))
     raise InputError(
         "A page must be HTML (str or bytes), a webclf.Page or a Scrapy response, "

@@ -1,0 +1,114 @@
+"""One answer for a whole site, from the decision values of its pages."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from webclf.features.stand_ins.rules import COPY, KINDS
+from webclf.model.answers import MIN_CONFIDENCE, Answer, answers
+from webclf.model.calibration import Floats
+from webclf.model.page_model import PageModel
+from webclf.model.prediction import Prediction
+from webclf.model.targets import Decisions, Target
+from webclf.model.trust import TOO_LITTLE_TEXT, UNFAMILIAR, UNKNOWN_WORDS
+from webclf.page import Page
+from webclf.sites import site_of
+
+_DOUBTS = (TOO_LITTLE_TEXT, UNKNOWN_WORDS, UNFAMILIAR)
+_DOUBTED_WEIGHT = 0.3
+# The pages of a site err together, so however many there are, they count as two at most.
+_CORRELATION = 0.5
+# If the home page is one of these, the other pages belong to a registrar or a host.
+_NO_SITE = {kind for kind in KINDS if kind.startswith(("parked", "default"))} | {COPY}
+
+
+class SitePrediction(NamedTuple):
+    site: str
+    label: Any
+    agreement: float | None
+    """The label's share of the pages' own answers, each of which weighs its confidence."""
+    runner_up: Any
+    status: str
+    pages: int
+    confidence: float | None
+    reason: str
+
+
+@dataclass
+class SiteEvidence:
+    """The sum of what a site's usable pages say."""
+
+    total: Any = 0.0
+    weight: float = 0.0
+    doubts: list[str] = field(default_factory=list)
+    """For each page, the reason to doubt it, or ""."""
+
+    def add(self, values: Any, reason: str) -> None:
+        doubt = reason if reason in _DOUBTS else ""
+        weight = _DOUBTED_WEIGHT if doubt else 1.0
+        self.total, self.weight = self.total + weight * np.asarray(values), self.weight + weight
+        self.doubts.append(doubt)
+
+    @property
+    def values(self) -> Floats:
+        """The mean of the pages' decision values, scaled by how many pages they are worth."""
+        n = len(self.doubts)
+        return self.total / self.weight * n / (1 + (n - 1) * _CORRELATION)
+
+    @property
+    def doubt(self) -> str:
+        """The commonest doubt, if half of the pages have one, and not just one page of two."""
+        doubts, n = Counter(filter(None, self.doubts)), len(self.doubts)
+        return doubts.most_common(1)[0][0] if doubts.total() >= max(n / 2, min(n, 2)) else ""
+
+
+def site_target(model: PageModel) -> Target:
+    """Return the model's target, with its calibration for sites if it has one."""
+    target: Any = model.target
+    fitted = model.site_inverse_temperature
+    return replace(target, inverse_temperature=fitted or target.inverse_temperature)
+
+
+@dataclass
+class _Site:
+    evidence: SiteEvidence = field(default_factory=SiteEvidence)
+    votes: defaultdict[Any, float] = field(default_factory=lambda: defaultdict(float))
+    faults: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The statuses and reasons of the pages that got no label."""
+    home: str = ""
+    """The reason of a home page that shows that there is no site."""
+
+
+def by_site(
+    model: PageModel, predictions: Iterable[Prediction], threshold: float = MIN_CONFIDENCE
+) -> Iterator[SitePrediction]:
+    """Answer for each site, from predictions made `with_values`. A page with none stands alone."""
+    sites: defaultdict[str, _Site] = defaultdict(_Site)
+    for row in predictions:
+        site = sites[site_of(Page(b"", row.url, group=row.group)) or row.input]
+        if row.label is not None:
+            site.evidence.add(row.values, row.reason)
+            site.votes[row.label] += row.confidence or 1.0
+        else:
+            site.faults[row.status, row.reason] += 1
+            if row.reason in _NO_SITE and urlsplit(row.url).path in ("", "/"):
+                site.home = row.reason
+
+    target = site_target(model)
+    for name, site in sites.items():
+        agreement, n_pages = None, len(site.evidence.doubts)
+        if site.home:
+            answer = Answer.without_label("unusable", site.home)
+        elif not n_pages:
+            fault = max(site.faults, key=lambda fault: (fault[0] != "failed", site.faults[fault]))
+            answer = Answer.without_label(*fault)
+        else:
+            decisions = Decisions(site.evidence.values[None], np.ones(1, bool))
+            (answer,) = answers(target, decisions, threshold, [site.evidence.doubt])
+            agreement = round(site.votes[answer.label] / sum(site.votes.values()), 4)
+        label, confidence, second, status, reason = answer
+        yield SitePrediction(name, label, agreement, second, status, n_pages, confidence, reason)

@@ -1,0 +1,66 @@
+"""What the held-out pages teach about trust: thresholds for `unsure`, and answers by site."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from webclf.model.answers import MIN_CONFIDENCE
+from webclf.model.by_site import SiteEvidence
+from webclf.model.page_model import PageModel
+from webclf.model.targets import Decisions
+from webclf.model.trust import Thresholds
+from webclf.training.dataset import Dataset, Rows
+from webclf.training.validation import Validation
+
+_FEWEST_SITES_TO_CALIBRATE = 10
+# Sites are scored only if this share of those with several pages keep to one label.
+_PURE_SITES = 0.8
+
+
+class HeldOutSites(NamedTuple):
+    """The sites that were held out whole, with their labels and what their pages decided."""
+
+    names: list[str]
+    y: Rows
+    decisions: Decisions
+
+
+def learn_reliability(
+    model: PageModel, data: Dataset, tested: Rows, held_out: Validation
+) -> tuple[PageModel, HeldOutSites | None]:
+    """Return a calibrated model with its thresholds and its calibration for sites."""
+    (values, usable), evidence = held_out.decisions, held_out.evidence
+    if not usable.any():
+        return model, None
+    values, evidence, tested = values[usable], evidence[usable], tested[usable]
+    confident = model.target.probabilities(values).max(axis=1) >= MIN_CONFIDENCE
+    thresholds = Thresholds.fit(values, evidence, confident)
+    model = replace(model, thresholds=thresholds)
+
+    sites = _combine_sites(data, tested, values, thresholds.doubts(values, evidence))
+    if sites and len(sites.y) >= _FEWEST_SITES_TO_CALIBRATE:
+        fitted = data.target.calibrated(sites.decisions, sites.y).inverse_temperature
+        model = replace(model, site_inverse_temperature=fitted)
+    return model, sites
+
+
+def _combine_sites(
+    data: Dataset, rows: Rows, values: np.ndarray, doubts: np.ndarray
+) -> HeldOutSites | None:
+    """Return None if no site was held out whole, or if labels are not those of whole sites."""
+    pairs = {(code, site) for code, site in zip(data.y.tolist(), data.sites, strict=True) if site}
+    n_sites = Counter(code for code, _ in pairs)
+    evidence: defaultdict[str, SiteEvidence] = defaultdict(SiteEvidence)
+    labels: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for row, its_values, doubt in zip(rows.tolist(), values, doubts, strict=True):
+        if (site := data.sites[row]) and n_sites[data.y[row]] > 1:
+            evidence[site].add(its_values, doubt)
+            labels[site][data.y[row]] += 1
+    is_pure = [len(found) == 1 for found in labels.values() if found.total() > 1]
+    if not labels or sum(is_pure) < _PURE_SITES * len(is_pure):
+        return None
+    y = np.array([found.most_common(1)[0][0] for found in labels.values()])
+    combined = np.array([site.values for site in evidence.values()])
+    return HeldOutSites(list(labels), y, Decisions(combined, np.ones(len(y), bool)))

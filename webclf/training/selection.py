@@ -1,0 +1,63 @@
+"""Which labelled pages are trained on. Stand-ins are not, unless the user wants them as a class."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from webclf.features.corpus import Corpus
+from webclf.features.stand_ins.copies import CopyFinder
+from webclf.features.stand_ins.rules import KINDS
+from webclf.model.targets import OneLabel
+from webclf.model.trust import StandIns
+from webclf.wording import listed
+
+NO_TEXT = "with no text"
+# With fewer, a label's stand-ins are bad luck with its seeds, not a class of their own.
+_FEWEST_FOR_A_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    stand_ins: StandIns
+    stand_in_labels: frozenset[Any]
+    """The labels that are mostly stand-ins."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, labels: NDArray[Any]) -> "Selection":
+        """Find the copies and the classes of stand-ins among these pages, which may be a sample."""
+        copies = CopyFinder()
+        copies.add(corpus, labels)
+        stand_ins = StandIns(copies.stand_ins())
+        sizes = Counter(labels[corpus.usable].tolist())
+        found = Counter(labels[corpus.usable & (stand_ins.kinds(corpus) != "")].tolist())
+        mostly = (
+            label for label, n in found.items() if n >= _FEWEST_FOR_A_CLASS and 2 * n > sizes[label]
+        )
+        return cls(stand_ins, frozenset(mostly))
+
+    def reasons(self, corpus: Corpus, labels: NDArray[Any]) -> NDArray[np.object_]:
+        """Return why each page is left out, or "" if it is trained on."""
+        reasons = self.stand_ins.kinds(corpus)
+        for row in np.flatnonzero(reasons):
+            wanted = (
+                labels[row] in self.stand_in_labels or corpus.pages[row].label_source == "manual"
+            )
+            reasons[row] = "" if wanted and corpus.usable[row] else f"as unusable ({reasons[row]})"
+        reasons[(reasons == "") & ~corpus.usable] = NO_TEXT
+        return reasons
+
+    def taught(self, kept: Corpus, y: NDArray[np.intp], target: OneLabel) -> StandIns:
+        """Return what a model that is trained on the `kept` pages knows of stand-ins."""
+        answered = set(zip(self.stand_ins.kinds(kept), y.tolist(), strict=True))
+        for code, label in enumerate(target.classes.tolist()):
+            answered |= {(kind, code) for kind in KINDS if label in self.stand_in_labels}
+        return StandIns(self.stand_ins.copies, frozenset(pair for pair in answered if pair[0]))
+
+    def notes(self) -> list[str]:
+        if not self.stand_in_labels:
+            return []
+        labels = listed(sorted(map(repr, self.stand_in_labels)))
+        return [f"Most pages of {labels} are stand-ins, so such pages may get that label."]
