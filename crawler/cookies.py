@@ -6,7 +6,7 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from webclf.urls import host_of
+from webclf.urls import bare_host
 
 MAX_COOKIES_PER_HOST = 180
 """As in browsers."""
@@ -21,7 +21,7 @@ class CookiesMiddleware:
         self._jars: dict[str, CookieJar] = {}
 
     def process_request(self, request: Request) -> None:
-        if jar := self._jars.get(_jar_name(request)):
+        if jar := self._jars.get(bare_host(request.url)):
             # A retry has the header of the last attempt. Another middleware's cookies must stay.
             sent = request.headers.pop("Cookie", None) or []
             given = request.meta.setdefault("given_cookies", sent)
@@ -32,12 +32,8 @@ class CookiesMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         if "Set-Cookie" in response.headers:
-            jar = self._jars.get(name := _jar_name(request))
+            jar = self._jars.get(name := bare_host(request.url))
             if jar is None or len(jar) > MAX_COOKIES_PER_HOST:
                 jar = self._jars[name] = CookieJar()
             jar.extract_cookies(response, request)
         return response
-
-
-def _jar_name(request: Request) -> str:
-    return host_of(request.url).removeprefix("www.")

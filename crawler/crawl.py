@@ -13,7 +13,7 @@ from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
 from webclf.crawler.repair import repair
 from webclf.crawler.runner import SpiderThread, load_middlewares
-from webclf.crawler.scope import CLASH, Scopes
+from webclf.crawler.scope import Scopes
 from webclf.errors import InputError
 from webclf.files import exclusive
 from webclf.labels import Labels
@@ -21,6 +21,7 @@ from webclf.progress import progress
 from webclf.store.connection import transaction
 from webclf.store.database import Store
 from webclf.store.frontier import FrontierTable
+from webclf.store.removal import restore_seeds
 from webclf.store.seeds import (
     StoredSeed,
     TypedSeed,
@@ -31,6 +32,7 @@ from webclf.store.seeds import (
 )
 from webclf.store.states import State
 from webclf.store.status import Cause, SeedStatus, read_causes, read_seed_statuses
+from webclf.wording import listed
 
 _SEEDS_LISTED = 20
 
@@ -42,6 +44,8 @@ class CrawlResult:
     new_pages: int
     seeds: list[SeedStatus]
     failures: list[Cause]
+    disputed: list[str]
+    """The seeds that landed where one with another label did. Their pages have no label."""
 
     @property
     def pages(self) -> int:
@@ -61,6 +65,16 @@ class CrawlResult:
         notes = [f"No pages from {seed.url}: {seed.outcome}." for seed in failed[:_SEEDS_LISTED]]
         if len(failed) > _SEEDS_LISTED:
             notes.append(f"No pages from {len(failed) - _SEEDS_LISTED:,} more seeds.")
+        notes += [
+            f"{seed.url} has moved to another domain: {seed.final_url}"
+            for seed in self.seeds
+            if seed.moved
+        ]
+        if self.disputed:
+            notes.append(
+                "Seeds with different labels landed on one site, so its pages have no label: "
+                f"{listed(self.disputed, _SEEDS_LISTED)}. Give them one label, or remove some."
+            )
         if self.failures:
             causes = ", ".join(f"{each.cause} ({each.count:,})" for each in self.failures[:5])
             notes.append(f"Failed URLs: {causes}. `webclf status` has the details.")
@@ -82,7 +96,7 @@ def crawl(
     middlewares: Sequence[type | str] = (),
     **options: Any,
 ) -> CrawlResult:
-    """Crawl from (URL, label) pairs into the store `db`. Without seeds, resume all of its crawls.
+    """Crawl from (address, label) pairs into the store `db`. Without any, resume its crawls.
 
     `options` are the fields of `CrawlOptions`. One that is missing or None keeps its value from
     these seeds' last crawl. `refresh` fetches stored pages again, if they have changed,
@@ -106,6 +120,7 @@ def crawl(
         table = FrontierTable(store)
         groups = [_typed_crawl(store, seeds)] if seeds else _stored_crawls(store)
         crawl_ids: list[int] = []
+        disputed: list[str] = []
         for group in groups:
             own, scopes, chosen = _open_crawl(table, group, given, refresh, retry)
             if not crawl_ids:  # Any sooner, a damaged page would pass for an unfinished refresh.
@@ -113,20 +128,15 @@ def crawl(
             guard = Guard((seed.url for seed in own), allow_private)
             _run(table, own, scopes, chosen, guard, classes, refresh)
             crawl_ids.append(own[0].crawl_id)
+            disputed += [seed.url for seed in own if seed.label != scopes.label_of(seed)]
         result = CrawlResult(
             new_pages=store.count_pages() - n_before,
             seeds=read_seed_statuses(store, crawl_ids),
             failures=[c for c in read_causes(store, crawl_ids) if c.state != State.SKIPPED],
+            disputed=disputed,
         )
-        with_scope = {seed.url for seed in read_seeds(store.connection) if seed.has_scope}
 
-    for seed in result.seeds:
-        if seed.outcome.startswith(CLASH) and seed.url in with_scope:
-            raise InputError(
-                f"The seed {seed.url} ({seed.label}) gives {seed.outcome}. "
-                "Remove it, or give both one label. The pages fetched so far are kept."
-            )
-    if len(result.failed_seeds) == len(result.seeds):
+    if len(result.failed_seeds) == len(result.seeds) and not chosen.overview:
         first, *others = result.seeds
         rest = " No other seed gave any either: see `webclf status`." if others else ""
         raise InputError(f"No pages from {first.url}: {first.outcome}.{rest}")
@@ -141,7 +151,8 @@ def _typed_crawl(store: Store, typed: Sequence[tuple[str, str | None]]) -> dict[
 def _stored_crawls(store: Store) -> list[dict[str, TypedSeed]]:
     groups: dict[int, dict[str, TypedSeed]] = {}
     for seed in read_seeds(store.connection):
-        groups.setdefault(seed.crawl_id, {})[seed.url] = TypedSeed(seed.url, seed.label)
+        typed = TypedSeed(seed.url, seed.label, seed.typed)
+        groups.setdefault(seed.crawl_id, {})[seed.url] = typed
     if not groups:
         raise InputError(f"{store.path} has no seeds. Name a URL or a file of seeds.")
     return list(groups.values())
@@ -160,13 +171,14 @@ def _open_crawl(
         chosen = read_options(connection).get(last_crawl, {}) | given
         options = CrawlOptions(**chosen)
         crawl_id = save_crawl(connection, group, chosen)
+        restore_seeds(connection, group)
         known = read_seeds(connection)
         seeds = [seed for seed in known if seed.crawl_id == crawl_id]
         if refresh:
             table.mark_stale(crawl_id, options.depth)
         table.reopen(crawl_id, seeds, retry, JUDGED_AFRESH)
         scopes = Scopes(known)  # If two seeds clash, nothing above is kept.
-    table.reassign(scopes.owner)
+    table.reassign(scopes.owner, scopes.label_of)
     return seeds, scopes, options
 
 
@@ -179,8 +191,9 @@ def _run(
     middlewares: list[type],
     refresh: bool,
 ) -> None:
-    with progress("Crawling", options.max_pages) as advance:
-        if not refresh:
+    title, total = ("Sites", len(seeds)) if options.overview else ("Crawling", options.max_pages)
+    with progress(title, total) as advance:
+        if not (refresh or options.overview):
             stored = table.pages_by_seed()
             advance(sum(stored.get(seed.id, 0) for seed in seeds))
         pace = Pace(options.delay, table.pauses())
@@ -190,5 +203,4 @@ def _run(
             spider.ended.result()
         finally:
             spider.stop()
-            if frontier.seeds_moved:
-                table.reassign(scopes.owner)
+            frontier.follow_moves()

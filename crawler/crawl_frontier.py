@@ -7,31 +7,39 @@ from dataclasses import dataclass, field
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 
 from webclf.crawler.errors import EXCLUDED, OUT_OF_SCOPE, FetchError
-from webclf.crawler.frontier import Frontier, check_redirect, seed_may_move
+from webclf.crawler.fallbacks import Fallbacks
+from webclf.crawler.frontier import Frontier, check_redirect
 from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
-from webclf.crawler.links import stored_links
+from webclf.crawler.links import link_texts, stored_links
 from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
-from webclf.crawler.scope import Scopes
+from webclf.crawler.scope import Scopes, path_in_section, site_name
 from webclf.crawler.seed_queues import SeedQueue, SeedQueues
+from webclf.crawler.telling import choose_telling, is_never_telling
 from webclf.crawler.traps import Traps
+from webclf.page import Page
 from webclf.store.frontier import Batch, FrontierRow, FrontierTable, Link
 from webclf.store.keys import stored_key
 from webclf.store.records import Record
 from webclf.store.seeds import StoredSeed
 from webclf.store.states import State
-from webclf.urls import host_of, origin_of
+from webclf.urls import bare_host, host_of, origin_of, urls_to_try
 
 BATCH_VISITS = 32
 """What a crash can cost: these visits, and those under way, are made again."""
 MAX_SITEMAPS_PER_HOST = 200
 MAX_NOINDEX_PER_SEED = 1000
 """Such pages use none of the page budget, so past this number their links are not followed."""
+MAX_TELLING_CANDIDATES = 300
 
 _REMEMBERED_LINKS = 2**15
 # /wiki/Node.js is a page, so endings that also end names are left to the Content-Type.
 _FILE_ENDINGS = frozenset(IGNORED_EXTENSIONS) - {"js", "py", "sh", "ai", "rb", "cpp"}
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+def _pass() -> None:
+    pass
 
 
 @dataclass(slots=True)
@@ -55,10 +63,14 @@ class CrawlFrontier(Frontier):
         advance: Callable[[], None],
     ) -> None:
         super().__init__()
-        self.seeds_moved = False
+        self._seeds_moved = False
         self._table, self._scopes, self._options = table, scopes, options
-        self._pace, self._advance = pace, advance
-        self._queues = SeedQueues(table, seeds, options, self._wake)
+        self._pace, self._seeds = pace, {seed.id: seed for seed in seeds}
+        self._on_page, on_seed_end = (_pass, advance) if options.overview else (advance, _pass)
+        self._queues = SeedQueues(table, seeds, options, self._wake, on_seed_end)
+        self._fallbacks: dict[int, Fallbacks] = {}
+        self._reported_rows: dict[int, FrontierRow] = {}
+        """For each seed that is trying its fallbacks, the row whose failure says most."""
         self._rows: dict[Visit, _OpenRow] = {}
         self._batch = Batch()
         self._uncommitted: list[_OpenRow] = []
@@ -69,15 +81,34 @@ class CrawlFrontier(Frontier):
         self._n_returns: Counter[str] = Counter()
         if options.depth:
             self._queue_first_links(seeds)
+            self._queue_links_left_out()
 
     def _queue_first_links(self, seeds: list[StoredSeed]) -> None:
         # A seed that was fetched with --depth 0 left no links. Its stored page still has them.
         with_links = self._table.seeds_with_links()
         for seed in seeds:
-            if seed.id not in with_links and (record := self._table.stored_record(seed.final_url)):
-                self._batch.links += self._page_links(stored_links(record), seed, depth=1)
+            if seed.id not in with_links:
+                self._queue_stored_links(seed.final_url, seed, depth=1)
             self._look_for_sitemaps(seed)
         self.commit()
+
+    def _queue_links_left_out(self) -> None:
+        """Let full crawls go on from the pages that they have taken over from other seeds."""
+        for url, seed_id, depth in self._table.with_links_left_out():
+            if (seed := self._seeds.get(seed_id)) and seed.is_crawled_in_full:
+                self._queue_stored_links(url, seed, depth + 1)
+        self.commit()
+
+    def _queue_stored_links(self, url: str, seed: StoredSeed, depth: int) -> None:
+        if record := self._table.stored_record(url):
+            self._batch.links += self._links(record.page, stored_links(record), seed, depth)
+            self._batch.links_left_out.append((seed.gives_few_pages, url))
+
+    def follow_moves(self) -> None:
+        """Hand over the pages and labels that redirects have put in another seed's scope."""
+        if self._seeds_moved:
+            self._seeds_moved = False
+            self._table.reassign(self._scopes.owner, self._scopes.label_of)
 
     # Starting visits.
 
@@ -106,6 +137,9 @@ class CrawlFrontier(Frontier):
         if not self._rows:
             self.commit()
         self._queues.wake_for_budget()
+        if self._seeds_moved and not (self._rows or self._ready_hosts):
+            self.follow_moves()
+            self._queue_links_left_out()
         return bool(self._ready_hosts)
 
     def check(self, visit: Visit) -> None:
@@ -115,24 +149,29 @@ class CrawlFrontier(Frontier):
             return
         if not opened.has_owner:
             raise FetchError(State.SKIPPED, OUT_OF_SCOPE)
-        if not self._options.wants(row.url, visit.trail[0]):
-            raise FetchError(State.SKIPPED, EXCLUDED)
-        ending = row.url.rpartition(".")[2].lower()
-        if ending in _FILE_ENDINGS and "?" not in row.url:
-            raise FetchError(State.SKIPPED, "not HTML", f".{ending}")
+        if refusal := self._refusal(row.url, visit.trail[0]):
+            raise refusal
+
+    def _refusal(self, key: str, url: str) -> FetchError | None:
+        if not self._options.wants(key, url):
+            return FetchError(State.SKIPPED, EXCLUDED)
+        ending = key.rpartition(".")[2].lower()
+        if ending in _FILE_ENDINGS and "?" not in key:
+            return FetchError(State.SKIPPED, "not HTML", f".{ending}")
+        return None
 
     # Links.
 
-    def new_links(self, visit: Visit, urls: list[str], kind: str) -> list[Link]:
+    def new_links(self, visit: Visit, urls: list[str], kind: str, page: Page | None) -> list[Link]:
         opened = self._rows[visit]
         seed, row = opened.queue.seed, opened.row
         if kind == SITEMAP:
             links = self._sitemap_links(urls, seed, row.hops + 1)
-        elif row.kind == SITEMAP:
+        elif page is None:
             links = self._listed_links(urls, seed, row.url)
         else:
             opened.page_links = urls
-            links = self._page_links(urls, seed, row.depth + 1)
+            links = self._links(page, urls, seed, row.depth + 1)
         return self._table.without_known(list(links))
 
     def add(self, finder: Visit, link: Link) -> None:
@@ -143,6 +182,27 @@ class CrawlFrontier(Frontier):
     ) -> Link:
         key = stored_key(self._table.connection, url)
         return Link(key, "" if url == key else url, seed.id, depth, kind, hops)
+
+    def _links(self, page: Page, urls: list[str], seed: StoredSeed, depth: int) -> Iterator[Link]:
+        if not seed.gives_few_pages:
+            yield from self._page_links(urls, seed, depth)
+        elif depth == 1:
+            yield from self._telling_links(page, urls, seed)
+
+    def _telling_links(self, page: Page, urls: list[str], seed: StoredSeed) -> Iterator[Link]:
+        section, host, texts = site_name(seed), bare_host(seed.final_url), link_texts(page)
+        paths = {path_in_section(seed.final_url, section), ""}
+        links, described = {}, {}
+        for url in [url for url in urls if host in url][:MAX_TELLING_CANDIDATES]:
+            link = self._link(url, seed, 1)
+            path = path_in_section(link.url, section)
+            if path is None or path in paths or self._refusal(link.url, url):
+                continue
+            paths.add(path)
+            owner = self._scopes.owner(link.url, seed.id)
+            if owner and (owner is seed or site_name(owner) == section):
+                links[url], described[url] = link, (path, texts.get(url, ""))
+        return (links[url] for url in choose_telling(described))
 
     def _page_links(self, urls: list[str], seed: StoredSeed, depth: int) -> Iterator[Link]:
         """Yield the links in a seed's scope, those past the depth limit too: it may be raised."""
@@ -158,20 +218,21 @@ class CrawlFrontier(Frontier):
 
     def _listed_links(self, urls: list[str], seed: StoredSeed, sitemap: str) -> Iterator[Link]:
         """Yield a sitemap's pages, as links from their seeds. It serves every seed of its host."""
-        for link in (self._link(url, seed, 1) for url in urls if seed_may_move(sitemap, url)):
-            if owner := self._scopes.owner(link.url, seed.id):
+        host = bare_host(sitemap)
+        for link in (self._link(url, seed, 1) for url in urls if bare_host(url) == host):
+            if (owner := self._scopes.owner(link.url, seed.id)) and not owner.gives_few_pages:
                 yield link._replace(seed_id=owner.id)
 
     def _sitemap_links(self, urls: list[str], seed: StoredSeed, hops: int) -> Iterator[Link]:
         for url in urls:
-            if url not in self._seen_at_depth and seed_may_move(seed.final_url, url):
+            if url not in self._seen_at_depth and bare_host(url) == bare_host(seed.final_url):
                 self._seen_at_depth[url] = 1
                 self._n_sitemaps[host_of(url)] += 1
                 if self._n_sitemaps[host_of(url)] <= MAX_SITEMAPS_PER_HOST:
                     yield self._link(url, seed, 1, SITEMAP, hops)
 
     def _look_for_sitemaps(self, seed: StoredSeed) -> None:
-        if self._options.sitemaps and self._options.depth:
+        if self._options.sitemaps and self._options.depth and not seed.gives_few_pages:
             url = f"{origin_of(seed.final_url)}/sitemap.xml"
             self._batch.links.append(self._link(url, seed, 1, SITEMAP))
 
@@ -182,7 +243,7 @@ class CrawlFrontier(Frontier):
         row = self._rows[visit].row
         if stored_key(self._table.connection, target) != row.url:
             return False
-        check_redirect(target, True, len(visit.trail) - 1, visit.trail.count(target))
+        check_redirect(target, len(visit.trail) - 1, visit.trail.count(target))
         return True
 
     def record(self, item: VisitItem) -> None:
@@ -204,9 +265,9 @@ class CrawlFrontier(Frontier):
             if row.kind == SITEMAP and not row.hops and error.cause == "HTTP 404":
                 self._batch.settle(row, seed, State.SKIPPED, "no sitemap")
             else:
-                self._batch.settle(row, seed, error.state, error.cause, error.detail)
+                self._fail(seed, row, error.copy())
         if stored or (row.stale and row.kind == PAGE):
-            self._advance()
+            self._on_page()
         self._batch.links += opened.new_links
         self._finish(opened, stored, item.visit.n_requests if row.kind == PAGE else 0)
 
@@ -220,7 +281,39 @@ class CrawlFrontier(Frontier):
             self._drop_links(opened, endless)
         if noindex:
             raise FetchError(State.SKIPPED, "marked noindex")
-        self._batch.store(opened.row, seed, record)
+        self._batch.store(opened.row, seed, self._scopes.label_of(seed), record)
+        if seed.gives_few_pages:
+            self._batch.links_left_out.append((True, opened.row.url))
+
+    def _fail(self, seed: StoredSeed, row: FrontierRow, error: FetchError) -> None:
+        """Record a failure, and send the seeds at its URL on to their fallbacks."""
+        seeds = [] if row.stale else self._scopes.seeds_at(row.url)
+        for each in seeds:
+            if each.typed and each.id in self._seeds:
+                self._fall_back(each, row, error)
+        all_left = seeds and not self._scopes.seeds_at(row.url)
+        state = State.UNREACHABLE if all_left else error.state
+        self._batch.settle(row, seed, state, error.cause, error.detail)
+
+    def _fall_back(self, seed: StoredSeed, row: FrontierRow, error: FetchError) -> None:
+        if seed.id not in self._fallbacks:
+            self._fallbacks[seed.id] = Fallbacks(urls_to_try(seed.typed or "")[1:])
+        fallbacks = self._fallbacks[seed.id]
+        url = fallbacks.after(error)
+        if fallbacks.error is error:
+            self._reported_rows[seed.id] = row
+        if url:
+            self._move(seed, self._link(url, seed, 0))
+        elif (reported := self._reported_rows[seed.id]).url != row.url and fallbacks.error:
+            first = fallbacks.error
+            self._scopes.move(seed, reported.url)
+            self._batch.final_urls.append((reported.url, seed.id))
+            self._batch.settle(reported, seed, first.state, first.cause, first.detail)
+
+    def _move(self, seed: StoredSeed, link: Link) -> None:
+        self._scopes.move(seed, link.url)
+        self._seeds_moved = True
+        self._batch.moved_seeds.append(link._replace(seed_id=seed.id, depth=0))
 
     def _drop_links(self, opened: _OpenRow, urls: set[str]) -> None:
         opened.new_links = [k for k in opened.new_links if (k.request_url or k.url) not in urls]
@@ -230,22 +323,27 @@ class CrawlFrontier(Frontier):
     def _redirect(self, seed: StoredSeed, row: FrontierRow, target: str) -> None:
         link = self._link(target, seed, row.depth, row.kind, row.hops + 1)
         movers = self._scopes.seeds_at(row.url)
-        if movers or row.kind == SITEMAP:
-            allowed = seed_may_move(row.url, target)
-        else:
-            allowed = self._scopes.holds(seed, link.url)
+        if not (movers or self._may_redirect(seed, row, link.url)):
+            raise FetchError(State.SKIPPED, "redirect out of scope", link.url)
         self.commit()  # The earlier hops of a loop must be in the store to be seen.
         if returns := self._table.leads_to(link.url, row.url):
             self._n_returns[link.url] += 1
-        check_redirect(link.url, allowed, row.hops, self._n_returns[link.url])
+        check_redirect(link.url, row.hops, self._n_returns[link.url])
         if movers:
-            self._scopes.move(movers, link.url)
-            self.seeds_moved = True
-            self._batch.moved_seeds += [link._replace(seed_id=m.id, depth=0) for m in movers]
+            for mover in movers:
+                self._move(mover, link)
             self._look_for_sitemaps(seed)
         else:
             (self._batch.returns if returns else self._batch.links).append(link)
         self._batch.settle(row, seed, State.REDIRECTED, detail=link.url)
+
+    def _may_redirect(self, seed: StoredSeed, row: FrontierRow, target: str) -> bool:
+        if row.kind == SITEMAP:
+            return bare_host(row.url) == bare_host(target)
+        if seed.gives_few_pages:
+            path = path_in_section(target, site_name(seed))
+            return path is not None and not is_never_telling(path)
+        return self._scopes.holds(seed, target)
 
     def _finish(self, opened: _OpenRow, stored: bool, n_requests: int) -> None:
         self._queues.finish(opened.queue, opened.row, stored, n_requests)
@@ -254,7 +352,7 @@ class CrawlFrontier(Frontier):
             self.commit()
 
     def commit(self) -> None:
-        if not (self._uncommitted or self._batch.links or self._pace.new_pauses):
+        if not (self._uncommitted or self._pace.new_pauses) and self._batch == Batch():
             return
         batch, self._batch = self._batch, Batch()
         self._table.commit(batch, self._pace.new_pauses)

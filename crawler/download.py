@@ -3,6 +3,7 @@
 Scrapy's own takes no resolver in asyncio mode, and the guard has to be one.
 """
 
+import asyncio
 import os
 import re
 import urllib.request
@@ -18,6 +19,7 @@ from webclf.crawler import responses
 from webclf.crawler.component import Component
 from webclf.crawler.connector import LenientConnector
 from webclf.crawler.errors import FetchError, TransientError
+from webclf.crawler.guard import DNS_CACHE_SECONDS
 from webclf.crawler.items import PAGE, ROBOTS, SITEMAP
 from webclf.crawler.sitemaps import MAX_SITEMAP_BYTES
 from webclf.page import MAX_PAGE_BYTES
@@ -29,7 +31,9 @@ if TYPE_CHECKING:
 
 STALL_SECONDS = 15.0
 TOTAL_SECONDS = 60.0
-DNS_CACHE_SECONDS = 300
+MAX_LARGE_BODIES = 64
+"""Read at once. If every connection could bring one, they would take gigabytes."""
+LARGE_BODY_BYTES = 256 * 2**10
 MAX_KEPT_HOSTS = 16
 MAX_HEADERS = 2000
 MAX_ROBOTS_BYTES = 512 * 2**10
@@ -46,6 +50,7 @@ class GuardedHandler(Component):
         super().__init__(spider)
         self._proxies = urllib.request.getproxies()
         self._bypasses_proxy = cache(urllib.request.proxy_bypass)
+        self._large_bodies = asyncio.Semaphore(MAX_LARGE_BODIES)
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def download_request(self, request: Request) -> Response:
@@ -70,9 +75,9 @@ class GuardedHandler(Component):
                 allow_redirects=False,
                 proxy=proxy,
             ) as answer:
-                body = (
-                    await _read_body(answer, kind) if responses.has_content(answer.status) else b""
-                )
+                body = b""
+                if responses.has_content(answer.status):
+                    body = await _read_body(answer, kind, self._large_bodies)
         except (
             aiohttp.ClientError,
             aiohttp.http.HttpProcessingError,
@@ -143,7 +148,7 @@ async def _without_resending(
         raise _explain(error) from None
 
 
-async def _read_body(answer: aiohttp.ClientResponse, kind: str) -> bytes:
+async def _read_body(answer: aiohttp.ClientResponse, kind: str, large: asyncio.Semaphore) -> bytes:
     """Read and decompress a body up to its limit. A page must be HTML."""
     headers = answer.headers.items()
     declared = responses.media_type(responses.content_type(headers))
@@ -152,18 +157,27 @@ async def _read_body(answer: aiohttp.ClientResponse, kind: str) -> bytes:
     if must_sniff and declared not in responses.SNIFFED_TYPES:
         raise not_html
     limit = _MAX_BYTES[kind]
-    chunks, size = [], 0
-    while size <= limit and (chunk := await answer.content.readany()):
-        chunks.append(chunk)
-        size += len(chunk)
-    body = responses.decode_content(b"".join(chunks), headers, limit + 1)
+    sent = await _read_past(answer, LARGE_BODY_BYTES)
+    if len(sent) > LARGE_BODY_BYTES:
+        async with large:
+            sent += await _read_past(answer, limit - len(sent))
+    body = responses.decode_content(sent, headers, limit + 1)
     if must_sniff and not responses.looks_like_html(body, declared):
         raise not_html
-    if max(size, len(body)) <= limit:
+    if max(len(sent), len(body)) <= limit:
         return body
     if kind == ROBOTS:  # Half a line could be a wider rule than the whole.
         return body[: max(body.rfind(end, 0, limit) for end in (b"\n", b"\r")) + 1]
     raise FetchError(State.FAILED, "too large", f"over {limit >> 20} MiB")
+
+
+async def _read_past(answer: aiohttp.ClientResponse, n_bytes: int) -> bytes:
+    """Read until the body ends, or more than `n_bytes` have come."""
+    chunks = []
+    while n_bytes >= 0 and (chunk := await answer.content.readany()):
+        chunks.append(chunk)
+        n_bytes -= len(chunk)
+    return b"".join(chunks)
 
 
 def _explain(error: Exception) -> FetchError:

@@ -2,11 +2,13 @@
 
 import threading
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Self
 
-from webclf.crawler.frontier import Frontier, check_redirect, seed_may_move
+from webclf.crawler.fallbacks import Fallbacks
+from webclf.crawler.frontier import Frontier, check_redirect
 from webclf.crawler.guard import Guard
 from webclf.crawler.items import Visit, VisitItem
 from webclf.crawler.options import CrawlOptions
@@ -25,9 +27,14 @@ class Ticket:
     """A URL that has been submitted. Its page, once fetched, waits in a temporary file."""
 
     url: str
+    fallbacks: Sequence[str]
     n_holders: int = 1
     failure: str | None = None
     spool_id: int | None = None
+
+    @property
+    def key(self) -> tuple[str, bool]:
+        return key_of(self.url), bool(self.fallbacks)
 
     @property
     def is_done(self) -> bool:
@@ -41,22 +48,22 @@ class ListFrontier(Frontier):
         super().__init__()
         self.changed = threading.Condition()
         """Guards all that is here."""
-        self._tickets: dict[str, Ticket] = {}
+        self._tickets: dict[tuple[str, bool], Ticket] = {}
         self._queues: defaultdict[str, deque[Ticket]] = defaultdict(deque)
         self._visited: dict[Visit, Ticket] = {}
         self._wanted: Ticket | None = None
         self._held_back: dict[str, None] = {}
         self._spool = Spool()
 
-    def submit(self, url: str) -> Ticket:
-        """Queue an absolute URL, unless another spelling of it still has a ticket."""
+    def submit(self, new: Ticket) -> Ticket:
+        """Queue a ticket, or return the one that another spelling of its URL still has."""
         with self.changed:
-            if ticket := self._tickets.get(key := key_of(url)):
-                ticket.n_holders += 1
+            ticket = self._tickets.setdefault(new.key, new)
+            if ticket is new:
+                self._queues[host_of(new.url)].append(new)
+                self._wake(host_of(new.url))
             else:
-                ticket = self._tickets[key] = Ticket(url)
-                self._queues[host_of(url)].append(ticket)
-                self._wake(host_of(url))
+                ticket.n_holders += 1
             return ticket
 
     def want(self, ticket: Ticket) -> None:
@@ -70,7 +77,7 @@ class ListFrontier(Frontier):
         """Return a finished ticket's page or failure, and forget it after its last holder."""
         ticket.n_holders -= 1
         if not ticket.n_holders:
-            del self._tickets[key_of(ticket.url)]
+            del self._tickets[ticket.key]
         if ticket.failure is not None:
             return ticket.failure
         return self._spool.get(ticket.spool_id, remove=not ticket.n_holders)
@@ -89,7 +96,7 @@ class ListFrontier(Frontier):
         if self._spool.n_bytes >= MAX_SPOOLED_BYTES and queue[0] is not self._wanted:
             self._held_back[host] = None
             return None
-        visit = Visit([queue[0].url])
+        visit = Visit([queue[0].url], fallbacks=Fallbacks(queue[0].fallbacks))
         self._visited[visit] = queue.popleft()
         return visit
 
@@ -97,8 +104,7 @@ class ListFrontier(Frontier):
         return False  # More may be submitted, until the spider is stopped.
 
     def follows_at_once(self, visit: Visit, target: str) -> bool:
-        allowed = seed_may_move(visit.trail[0], target)
-        check_redirect(target, allowed, len(visit.trail) - 1, visit.trail.count(target))
+        check_redirect(target, len(visit.trail) - 1, visit.trail.count(target))
         return True
 
     def record(self, item: VisitItem) -> None:
@@ -135,11 +141,11 @@ class Fetcher:
         self._spider.stop()
         self._frontier.close()
 
-    def submit(self, url: str) -> Ticket | None:
-        """Start to fetch a URL. Return None if it is not one that can be fetched."""
+    def submit(self, url: str, *fallbacks: str) -> Ticket | None:
+        """Start to fetch a URL, or else its fallbacks. Return None if it cannot be fetched."""
         if not (request_url := absolute(url)):
             return None
-        ticket = self._frontier.submit(request_url)
+        ticket = self._frontier.submit(Ticket(request_url, fallbacks))
         self._spider.wake()
         return ticket
 

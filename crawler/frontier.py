@@ -7,11 +7,11 @@ from collections import Counter, OrderedDict
 from webclf.crawler.errors import FetchError
 from webclf.crawler.items import Visit, VisitItem
 from webclf.crawler.pace import MAX_CONNECTIONS_PER_HOST
+from webclf.page import Page
 from webclf.store.frontier import Link
 from webclf.store.states import State
-from webclf.urls import host_of
 
-MAX_OPEN_VISITS = 512
+MAX_OPEN_VISITS = 1024
 MAX_REDIRECTS = 20
 """As in the Fetch standard."""
 MAX_RETURNS = 2
@@ -20,10 +20,8 @@ MAX_RETURNS = 2
 _QUICK_SECONDS = 0.02
 
 
-def check_redirect(target: str, allowed: bool, hops: int, returns: int) -> None:
+def check_redirect(target: str, hops: int, returns: int) -> None:
     """Raise the reason, if there is one, not to follow a redirect."""
-    if not allowed:
-        raise FetchError(State.SKIPPED, "redirect out of scope", target)
     if returns > MAX_RETURNS:
         raise FetchError(State.FAILED, "redirect loop", target)
     if hops >= MAX_REDIRECTS:
@@ -94,15 +92,10 @@ class Frontier(ABC):
         """Raise FetchError if a visit should make no request."""
         return None
 
-    def new_links(self, visit: Visit, urls: list[str], kind: str) -> list[Link]:
-        """Return those of the URLs found by a visit that are worth queueing."""
+    def new_links(self, visit: Visit, urls: list[str], kind: str, page: Page | None) -> list[Link]:
+        """Return those of the URLs found by a visit, perhaps on `page`, that are worth queueing."""
         return []
 
     def add(self, finder: Visit, link: Link) -> None:
         """Queue one of `new_links`."""
         raise NotImplementedError
-
-
-def seed_may_move(url: str, target: str) -> bool:
-    """Tell whether a seed may redirect: within its host, and to or from `www`, on either scheme."""
-    return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")

@@ -1,6 +1,7 @@
 """Keeps requests away from private addresses, unless the user has asked for them."""
 
 import socket
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -11,6 +12,8 @@ from yarl import URL
 
 from webclf.crawler.errors import PRIVATE_ADDRESS, FetchError
 from webclf.store.states import State
+
+DNS_CACHE_SECONDS = 300
 
 _CARRY_IPV4 = [
     ip_network(prefix) for prefix in ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96")
@@ -50,6 +53,7 @@ class Guard(AbstractResolver):
 
     def __init__(self, seeds: Iterable[str], allow_private: bool) -> None:
         self._allow_private = allow_private
+        self._checked_until: dict[str, float] = {}
         urls = (URL(seed, encoded=True) for seed in seeds)
         self._open = {(u.raw_host, u.port) for u in urls if is_plainly_local(u.raw_host or "")}
 
@@ -72,9 +76,10 @@ class Guard(AbstractResolver):
             public = is_public(host)
         except ValueError:
             public = not f".{host}".removesuffix(".").endswith(".localhost")
-            if public and proxied:
+            if public and proxied and self._checked_until.get(host, 0) < time.monotonic():
                 with suppress(OSError):  # Behind a proxy, outside names often resolve only there.
                     await self.resolve(host, port)
+                self._checked_until[host] = time.monotonic() + DNS_CACHE_SECONDS
         if not public:
             raise _refusal(host, port)
 

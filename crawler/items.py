@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from webclf.crawler.errors import FetchError
+from webclf.crawler.fallbacks import Fallbacks
 from webclf.store.records import Record
 
 PAGE, SITEMAP, ROBOTS = "page", "sitemap", "robots"
@@ -19,6 +20,8 @@ class Visit:
     kind: str = PAGE
     follows_links: bool = False
     headers: dict[str, str] = field(default_factory=dict)
+    fallbacks: Fallbacks | None = None
+    """What the visit tries next if its URL cannot be reached."""
     n_requests: int = 0
     started: float = field(default_factory=time.monotonic)
 

@@ -34,6 +34,15 @@ _FIELDS = (
     )
     .field_all("refresh", 'meta[http-equiv="refresh" i]::attr(content)')
 )
+_LINK_TEXTS = (
+    frostwork.Page()
+    .field("base", "base::attr(href)")
+    .many(
+        "links",
+        "a[href]",
+        {"href": "a::attr(href)", "text": ("a ::text", "join", " "), "alt": "img::attr(alt)"},
+    )
+)
 # The scanner searches all open elements for each stray end tag, which is quadratic on a page
 # nested thousands deep. So a page with very many tags loses those that cannot matter to links.
 _MANY_TAGS = 30_000
@@ -107,10 +116,22 @@ def stored_links(record: Record) -> list[str]:
     return []
 
 
-def _extract(page: Page) -> dict[str, Any]:
+def link_texts(page: Page) -> dict[str, str]:
+    """Return the text of the first link to each URL that has one, on a page that has been read."""
+    found = _extract(page, _LINK_TEXTS)
+    base = (found["base"] and absolute(found["base"], page.url)) or page.url
+    return {
+        url: text
+        for link in reversed(found["links"])
+        if (text := " ".join((link["text"] or "").split()) or link["alt"])
+        and (url := absolute(_encode_query(link["href"], page), base))
+    }
+
+
+def _extract(page: Page, fields: frostwork.Page = _FIELDS) -> dict[str, Any]:
     if len(page.body) > 3 * _MANY_TAGS and page.body.count(b"<") > _MANY_TAGS:
         page = Page(_OTHER_TAG.sub(" ", decode(page)))
-    return _FIELDS.extract(_padded(page), http_content_type_encoding(page.content_type)).to_dict()
+    return fields.extract(_padded(page), http_content_type_encoding(page.content_type)).to_dict()
 
 
 def _padded(page: Page) -> bytes:

@@ -28,6 +28,8 @@ class CrawlOptions:
     exclude: Sequence[str] = ()
     sitemaps: bool = False
     contact: str | None = None
+    overview: bool = False
+    """Take only a few telling pages from each seed."""
 
     def __post_init__(self) -> None:
         for name, least in (("depth", 0), ("max_pages", 1), ("pages_per_seed", 1)):

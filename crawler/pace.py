@@ -1,9 +1,10 @@
 """When a request may start: each host's delay and pauses, and the limits on connections."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -12,9 +13,28 @@ from webclf.crawler.errors import FetchError
 from webclf.crawler.options import MAX_WAIT_SECONDS
 from webclf.store.states import State
 
-MAX_CONNECTIONS = 64
+MAX_CONNECTIONS = 512
 MAX_CONNECTIONS_PER_HOST = 8
 """Only where there is no delay. Otherwise a host gets one request at a time."""
+
+# A connection may try IPv6 and IPv4 at once, and the rest of the process needs files too.
+_FILES_PER_CONNECTION = 3
+
+
+def _possible_connections() -> int:
+    """Return MAX_CONNECTIONS, or fewer if the process cannot be allowed enough open files."""
+    if sys.platform == "win32":
+        return MAX_CONNECTIONS
+    import resource
+
+    wanted = MAX_CONNECTIONS * _FILES_PER_CONNECTION
+    soft, hard = (wanted if n < 0 else n for n in resource.getrlimit(resource.RLIMIT_NOFILE))
+    if soft < wanted:
+        with suppress(OSError, ValueError):
+            limits = min(wanted, hard), resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+            soft = limits[0]
+    return max(1, min(wanted, soft) // _FILES_PER_CONNECTION)
 
 
 @dataclass(slots=True)
@@ -34,7 +54,8 @@ class Pace:
         """The Unix time until which each host is paused, for the store to remember."""
         self._delay = delay
         self._hosts: dict[str, _Host] = {}
-        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
+        self._max_connections = _possible_connections()
+        self._connections = asyncio.Semaphore(self._max_connections)
         self._low_priority = asyncio.Lock()
         self._active = 0
         self._waiting: set[Any] = set()
@@ -107,7 +128,7 @@ class Pace:
         if not host.active:
             return True
         # Half of the connections are kept for hosts that have none, so slow ones cannot take all.
-        spare = self._active < MAX_CONNECTIONS // 2 and host.active < MAX_CONNECTIONS_PER_HOST
+        spare = self._active < self._max_connections // 2 and host.active < MAX_CONNECTIONS_PER_HOST
         return spare and host.has_answered and not host.delay and not host.was_busy
 
     async def _until_ready(self, host: _Host) -> None:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
@@ -15,19 +16,27 @@ from webclf.crawler.errors import FetchError, TransientError
 from webclf.crawler.items import ROBOTS, SITEMAP
 from webclf.crawler.robots import Rules
 from webclf.store.states import State
-from webclf.urls import absolute, host_of, origin_of
+from webclf.urls import absolute, bare_host, host_of, origin_of
 
 if TYPE_CHECKING:
     from webclf.crawler.spider import PageSpider
 
 ATTEMPTS = 3
+FIRST_ATTEMPTS = 2
+"""For an origin that has never answered. After a timeout it gets no second."""
 BACKOFF_SECONDS = 1.0
 FAILURES_IN_A_ROW = 10
 
 _BUSY = (429, 503)
+_FROM_GATEWAY = (502, 504)
 # RFC 9309, sections 2.3.1.2 and 2.4.
 _ROBOTS_REDIRECTS = 5
 _ROBOTS_LIFE_SECONDS = 24 * 3600
+_NO_RULES = Rules(b"")
+
+Answer = TypeVar("Answer")
+Memory = dict[str, tuple[float, asyncio.Task[Answer]]]
+"""Tasks by what they ask about, each with the time at which its answer is too old."""
 
 
 class RobotsMiddleware(Component):
@@ -35,7 +44,8 @@ class RobotsMiddleware(Component):
 
     def __init__(self, spider: "PageSpider") -> None:
         super().__init__(spider)
-        self._rules: dict[str, tuple[float, asyncio.Task[Rules | FetchError]]] = {}
+        self._rules: Memory[Rules | FetchError] = {}
+        self._elsewhere: Memory[Rules | FetchError | str] = {}
         self._failures: Counter[str] = Counter()
 
     async def process_request(self, request: Request) -> None:
@@ -45,10 +55,7 @@ class RobotsMiddleware(Component):
         if url is None:
             raise FetchError(State.FAILED, "invalid address")
         origin = origin_of(url)
-        if origin not in self._rules or self._rules[origin][0] < time.time():
-            reading = asyncio.create_task(self._read(origin))
-            self._rules[origin] = (time.time() + _ROBOTS_LIFE_SECONDS, reading)
-        rules = await self._rules[origin][1]
+        rules = await _remembered(self._rules, origin, self._read)
         if isinstance(rules, FetchError):
             raise rules.copy()
         if request.meta.get("kind") == SITEMAP:
@@ -79,28 +86,43 @@ class RobotsMiddleware(Component):
 
     async def _read(self, origin: str) -> Rules | FetchError:
         """Return an origin's rules, or the reason to fetch nothing from it."""
-        url: str | None = f"{origin}/robots.txt"
+        answer: Rules | FetchError | str = f"{origin}/robots.txt"
         for _ in range(_ROBOTS_REDIRECTS + 1):
-            if url is None:
+            if not isinstance(answer, str):
                 break
-            # With a low priority, the pages of the first hosts need not wait for the rules of all.
-            request = Request(url, priority=-1, meta={"verbatim_url": True, "kind": ROBOTS})
-            try:
-                response = await self.spider.crawler.engine.download_async(request)
-            except FetchError as error:
-                return error.copy()
-            except IgnoreRequest:
-                return FetchError(State.DEFERRED, "robots.txt unavailable", "ignored")
-            if responses.may_pass(response.status):
-                return FetchError(
-                    State.DEFERRED, "robots.txt unavailable", f"HTTP {response.status}"
-                )
-            if responses.has_content(response.status):
-                rules = Rules(response.body)
-                self.spider.pace.raise_delay(host_of(origin), rules.crawl_delay)
-                return rules
-            url = responses.location(response) if response.status in responses.REDIRECTS else None
-        return Rules(b"")
+            if bare_host(answer) == bare_host(f"{origin}/"):
+                answer = await self._fetch(answer)
+            else:  # Thousands of expired domains may lead to one host.
+                answer = await _remembered(self._elsewhere, answer, self._fetch)
+        if isinstance(answer, Rules):
+            self.spider.pace.raise_delay(host_of(origin), answer.crawl_delay)
+        return _NO_RULES if isinstance(answer, str) else answer
+
+    async def _fetch(self, url: str) -> Rules | FetchError | str:
+        """Return the rules at a URL, the reason why there are none, or a redirect's target."""
+        # With a low priority, the pages of the first hosts need not wait for the rules of all.
+        request = Request(url, priority=-1, meta={"verbatim_url": True, "kind": ROBOTS})
+        try:
+            response = await self.spider.crawler.engine.download_async(request)
+        except FetchError as error:
+            return error.copy()
+        except IgnoreRequest:
+            return FetchError(State.DEFERRED, "robots.txt unavailable", "ignored")
+        if responses.may_pass(response.status):
+            return FetchError(State.DEFERRED, "robots.txt unavailable", f"HTTP {response.status}")
+        if responses.has_content(response.status):
+            return Rules(response.body)
+        is_redirect = response.status in responses.REDIRECTS
+        return (is_redirect and responses.location(response)) or _NO_RULES
+
+
+def _remembered(
+    memory: Memory[Answer], key: str, ask: Callable[[str], Coroutine[Any, Any, Answer]]
+) -> asyncio.Task[Answer]:
+    """Return the task that asks about a key, starting one unless it was started within a day."""
+    if key not in memory or memory[key][0] < time.time():
+        memory[key] = time.time() + _ROBOTS_LIFE_SECONDS, asyncio.create_task(ask(key))
+    return memory[key][1]
 
 
 def _backoff(request: Request) -> float:
@@ -111,15 +133,22 @@ def _backoff(request: Request) -> float:
 class RetryMiddleware:
     """Tries again, later each time, after a failure that may pass."""
 
+    def __init__(self) -> None:
+        self._answered: set[str] = set()
+
     def process_response(self, request: Request, response: Response) -> Request | Response:
+        if response.status not in _FROM_GATEWAY:
+            self._answered.add(origin_of(request.url))
         return (responses.may_pass(response.status) and self._retry(request)) or response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
-        return self._retry(request) if isinstance(exception, TransientError) else None
+        if not isinstance(exception, TransientError):
+            return None
+        return self._retry(request, 1 if exception.cause == "timeout" else FIRST_ATTEMPTS)
 
-    def _retry(self, request: Request) -> Request | None:
+    def _retry(self, request: Request, first_attempts: int = FIRST_ATTEMPTS) -> Request | None:
         retries = request.meta.get("retry_times", 0) + 1
-        if retries >= ATTEMPTS:
+        if retries >= (ATTEMPTS if origin_of(request.url) in self._answered else first_attempts):
             return None
         meta = {**request.meta, "retry_times": retries, "backoff": _backoff(request)}
         return request.replace(meta=meta)

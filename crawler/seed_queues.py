@@ -25,7 +25,6 @@ class SeedQueue:
     """One seed's part of a crawl. A row is open from its start until it is committed."""
 
     seed: StoredSeed
-    host: str
     used: int
     """Stored pages, and open rows that may become pages."""
     wanting: bool = True
@@ -33,6 +32,7 @@ class SeedQueue:
     rows: deque[FrontierRow] | None = None
     open_depths: list[int] = field(default_factory=list)
     may_have_stale: bool = True
+    has_ended: bool = False
     waits_at: int | None = None
     """Its pages when it began to wait for more of the budget."""
 
@@ -44,12 +44,12 @@ class SeedQueues:
         seeds: Iterable[StoredSeed],
         options: CrawlOptions,
         wake_host: Callable[[str], None],
+        on_seed_end: Callable[[], None],
     ) -> None:
         self._table, self._options, self._wake_host = table, options, wake_host
+        self._on_seed_end = on_seed_end
         stored = table.pages_by_seed()
-        self._queues = {
-            seed.id: SeedQueue(seed, host_of(seed.url), stored.get(seed.id, 0)) for seed in seeds
-        }
+        self._queues = {seed.id: SeedQueue(seed, stored.get(seed.id, 0)) for seed in seeds}
         total = options.max_pages or math.inf
         self._share = min(options.seed_limit, total / len(self._queues))
         self._budget = PageBudget(total)
@@ -64,8 +64,9 @@ class SeedQueues:
     def wake(self, seed_ids: Iterable[int]) -> None:
         """Look again at these seeds, whose rows in the store have changed."""
         for queue in filter(None, map(self._queues.get, seed_ids)):
-            self._ready[queue.host][queue] = None
-            self._wake_host(queue.host)
+            host = host_of(queue.seed.final_url)
+            self._ready[host][queue] = None
+            self._wake_host(host)
 
     def wake_for_budget(self) -> None:
         """Wake the waiting seed with the fewest pages, if the budget now has one for it."""
@@ -85,7 +86,7 @@ class SeedQueues:
         ready = self._ready[host]
         while ready:
             queue, _ = ready.popitem(last=False)
-            if row := self._next_row(queue):
+            if host == host_of(queue.seed.final_url) and (row := self._next_row(queue)):
                 ready[queue] = None
                 queue.open_depths.append(row.depth)
                 return queue, row
@@ -113,6 +114,9 @@ class SeedQueues:
             return queue.rows.popleft()
         if not queue.rows or self._is_spent(queue):
             self._update(queue, queue.used, wanting=bool(queue.open_depths))
+            if not (queue.wanting or queue.has_ended):
+                queue.has_ended = True
+                self._on_seed_end()
             return None
         self._update(queue, queue.used, wanting=True)
         if not self._budget.allows(queue.used):

@@ -52,7 +52,7 @@ class PageSpider(Spider):
             try:
                 yield from self._read(visit, response)
             except FetchError as error:
-                yield VisitItem(visit, error=error.copy())
+                yield self._fail(visit, error)
 
     def parse_failure(self, failure: Any) -> Iterator[Request | VisitItem]:
         meta, error = failure.request.meta, failure.value
@@ -60,7 +60,7 @@ class PageSpider(Spider):
             error = FetchError(State.SKIPPED, IGNORED, str(error))
         if isinstance(error, FetchError):
             yield from self._follow(meta["visit"], meta.get("sitemaps", []), SITEMAP)
-            yield VisitItem(meta["visit"], error=error.copy())
+            yield self._fail(meta["visit"], error)
         else:
             self.abort(error)
 
@@ -88,7 +88,7 @@ class PageSpider(Spider):
             if reading.redirect:
                 yield self._redirect(visit, reading.redirect)
             else:
-                yield from self._follow(visit, reading.links, PAGE)
+                yield from self._follow(visit, reading.links, PAGE, page)
                 record = Record(page, headers, datetime.now(UTC), response.status)
                 yield VisitItem(visit, record, reading.noindex)
 
@@ -98,9 +98,19 @@ class PageSpider(Spider):
             return self.request_for(visit)
         return VisitItem(visit, redirect=target)
 
-    def _follow(self, visit: Visit, urls: list[str], kind: str) -> Iterator[Request]:
+    def _fail(self, visit: Visit, error: FetchError) -> Request | VisitItem:
+        if not visit.fallbacks:
+            return VisitItem(visit, error=error.copy())
+        if url := visit.fallbacks.after(error.copy()):
+            visit.trail = [url]
+            return self.request_for(visit)
+        return VisitItem(visit, error=visit.fallbacks.error)
+
+    def _follow(
+        self, visit: Visit, urls: list[str], kind: str, page: Page | None = None
+    ) -> Iterator[Request]:
         # Most links have been seen before. Making requests of those would take most of the time.
-        for link in self.frontier.new_links(visit, urls, kind) if urls else ():
+        for link in self.frontier.new_links(visit, urls, kind, page) if urls else ():
             meta = {"verbatim_url": True, "link": link, "finder": visit}
             yield Request(link.request_url or link.url, meta=meta)
 

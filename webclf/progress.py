@@ -31,6 +31,7 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
         bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
     )
     console = Console(file=sys.__stderr__)  # sys.stderr would take out the bar's escape codes.
     outer = _wanted.set(False)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from webclf.page import Page
+from webclf.urls import bare_host
 
 _UP_TO_PATH = re.compile(r"[^/?#]*//[^/?#]*")
 _LONGEST_HOST = 253
@@ -88,3 +89,17 @@ def site_of(page: Page) -> str | None:
         if found := re.match(pattern, page.url[start.end() :]):
             return site.format(found["name"].lower())
     return domain
+
+
+def is_other_domain(url: str, target: str) -> bool:
+    """Tell whether two absolute URLs are on different registered domains."""
+    if url == target or bare_host(url) == bare_host(target):
+        return False
+    return _registered_domain(url) != _registered_domain(target)
+
+
+def _registered_domain(url: str) -> str:
+    """Return a URL's site. An ending that is not listed, such as `.corp`, counts as a suffix."""
+    site = site_of(Page(b"", url)) or ""
+    is_listed = not site[-1:].isalpha() or _splitter()(site).suffix
+    return site if is_listed else ".".join(site.split(".")[-2:])

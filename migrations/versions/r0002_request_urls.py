@@ -1,7 +1,7 @@
-"""Keep each URL as it is requested beside its key, and mark the keys that release 0.1 made.
+"""Add the columns of release 0.2, and mark the keys that release 0.1 made.
 
-No URL is rewritten, and only the crawler reads the new columns. So a store that cannot be
-written can be read as it is.
+No URL is rewritten, and readers take NULL in any new column. So a store that cannot be written
+can be read as it is.
 """
 
 import sqlalchemy as sa
@@ -16,6 +16,8 @@ def upgrade() -> None:
     op.add_column(
         "frontier", sa.Column("key_version", sa.Integer, nullable=False, server_default="1")
     )
+    op.add_column("frontier", sa.Column("links_left_out", sa.Integer))
+    op.add_column("seeds", sa.Column("typed", sa.Text))
     # Imported bookmarks had no row until their first crawl.
     op.execute(
         """INSERT OR IGNORE INTO frontier (url, seed_id, kind, depth, hops, state)

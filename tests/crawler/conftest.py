@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from benchmarks.web_proxy import imitating
 from webclf.crawler import guard, politeness
 from webclf.crawler.crawl import crawl as crawl_into
 from webclf.jobs.fetching import fetch_in_order
@@ -156,6 +157,18 @@ def names(monkeypatch):
     monkeypatch.setattr(guard, "ThreadedResolver", Resolver)
     monkeypatch.setattr(guard, "is_public", lambda a: isinstance(a, PublicAddress) or is_public(a))
     return table
+
+
+@pytest.fixture
+def web(short_backoff_and_no_proxy):
+    """Made-up `sites` behind a proxy. They serve `pages`, by domain and path, or else `default`."""
+
+    def page(domain, path):
+        return web.pages.get(domain + path) or web.default(path)
+
+    with imitating(sites := {}, page) as web, web.in_this_process():
+        web.sites, web.pages, web.default = sites, {}, lambda path: None
+        yield web
 
 
 class Database:

@@ -13,6 +13,7 @@ from webclf.page import Page
 
 def test_one_result_for_each_url_in_order(site, make_site, dead_url, fetch):
     other = make_site()
+    other.page("/")
     site.routes["/robots.txt"] = "User-agent: *\nDisallow: /no"
     site.answer("/a", '<a href="/never">', X_Robots_Tag="noindex")
     site.page("/caf%C3%A9")
@@ -24,11 +25,11 @@ def test_one_result_for_each_url_in_order(site, make_site, dead_url, fetch):
     paths = ["/a", "/gone", "/a#again", "/moved", "/away", "/hop", "/ping", "/" + "é" * 400]
     results = fetch(*(site.url + path for path in paths), dead_url, "")
     assert [getattr(result, "url", result).removeprefix(site.url) for result in results] == [
-        "/a", "HTTP 404", "/a", "/caf%C3%A9", "redirect out of scope", "blocked by robots.txt",
+        "/a", "HTTP 404", "/a", "/caf%C3%A9", other.url + "/", "blocked by robots.txt",
         "redirect loop", "invalid address", "cannot connect", "no URL",
     ]  # fmt: skip
     assert results[2].body == b'<a href="/never">' and results[2].origin == site.url + "/a#again"
-    assert site.paths.count("/a") == 1 and "/never" not in site.paths and other.log == []
+    assert site.paths.count("/a") == 1 and "/never" not in site.paths
 
 
 def test_it_works_inside_a_running_event_loop(site, fetch):

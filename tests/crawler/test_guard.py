@@ -152,7 +152,7 @@ def test_only_http_and_https_are_fetched(site, make_site, crawl, db, tmp_path):
         site.redirect(f"/{n}", target)
     crawl(site.url)
     assert db.pages() == {"/"} and set(db.causes().values()) == {"invalid redirect"}
-    with pytest.raises(InputError, match="not an http or https address"):
+    with pytest.raises(InputError, match="only http and https are fetched"):
         crawl(file.as_uri())
     assert other.log == []
 

@@ -55,13 +55,13 @@ def test_coinciding_scopes_are_an_error_but_fine_in_a_plain_list(site, crawl, db
     assert db.labels() == {"/list?topic=1": "a", "/list?topic=2": "b"}
 
 
-def test_scopes_that_coincide_after_redirects_are_an_error_on_every_run(site, crawl):
+def test_scopes_that_coincide_after_redirects_give_no_label(site, crawl, db):
     site.redirect("/a/", "/home/")
     site.redirect("/b/", "/home/")
     site.page("/home/")
     for _ in range(2):
-        with pytest.raises(InputError, match="two labels for one scope"):
-            crawl((site.url + "/a/", "a"), (site.url + "/b/", "b"))
+        result = crawl((site.url + "/a/", "a"), (site.url + "/b/", "b"))
+        assert db.labels() == {"/home/": None} and "different labels" in result.notes()[0]
 
 
 def test_scope_is_taken_after_the_seeds_redirect(site, crawl, db):
@@ -96,7 +96,8 @@ def test_every_seed_has_an_outcome(site, make_site, crawl, dead_url):
     assert [seed.outcome for seed in result.seeds] == [
         "stored",
         f"stored (moved to {site.url}/ok/)",
-        f"redirect out of scope: {elsewhere.url}/",
+        f"private address: 127.0.0.1, port {elsewhere.server_port} (--allow-private allows it) "
+        f"(moved to {elsewhere.url}/)",
         "not HTML: application/pdf",
         "HTTP 404",
         "cannot connect: connection refused",

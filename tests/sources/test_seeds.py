@@ -2,7 +2,8 @@ import pytest
 
 from webclf.errors import InputError
 from webclf.sources.bookmarks import read_bookmarks
-from webclf.sources.seeds import Seed, complete_url, read_addresses, read_seeds
+from webclf.sources.seeds import Seed, read_addresses, read_seeds
+from webclf.urls import complete_url
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_other_text_is_no_address(typed):
 )
 def test_typed_seeds_equal_clean_ones(tmp_path, name, text):
     (path := tmp_path / name).write_bytes(text.encode())
-    expected = [("https://a.org", "Shop"), ("https://b.org", "Shop"), ("https://c.org", "NA")]
+    expected = [("a.org", "Shop"), ("b.org", "Shop"), ("c.org", "NA")]
     assert read_seeds(path) == expected
 
 
@@ -71,7 +72,7 @@ def test_bad_seed_rows_are_listed_and_the_rest_read(tmp_path, header):
     rows = f'no website,x\na.org,x\n"b.org,y\nc.org,{"z" * 300}\nd.org/{"z" * 9000},x\ne.org,y\n'
     (path := tmp_path / "a.txt").write_text(header + rows)
     with pytest.warns(UserWarning, match="Skipped") as warned:
-        assert read_seeds(path) == [("https://a.org", "x"), ("https://e.org", "y")]
+        assert read_seeds(path) == [("a.org", "x"), ("e.org", "y")]
     assert [str(w.message).partition("line ")[2][0] for w in warned] == list("2456")
 
 

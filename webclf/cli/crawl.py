@@ -49,6 +49,10 @@ def command(
     sitemaps: Annotated[
         bool | None, Option("--sitemaps/--no-sitemaps", help="Also fetch what sitemaps list.")
     ] = None,
+    overview: Annotated[
+        bool | None,
+        Option("--overview/--no-overview", help="Take only a few telling pages from each seed."),
+    ] = None,
     contact: Annotated[
         str | None, Option(metavar="TEXT", help="An email address or URL for the User-Agent.")
     ] = None,
@@ -72,7 +76,7 @@ def command(
     # for garbage, during the import and ever after, would find none.
     gc.disable()
     from webclf.crawler.crawl import crawl
-    from webclf.sources.seeds import Seed, complete_url, distinct_seeds, read_seeds
+    from webclf.sources.seeds import Seed, distinct_seeds, read_seeds
 
     gc.freeze()
     gc.set_threshold(10_000)  # Most of what a request allocates is gone before then.
@@ -89,7 +93,7 @@ def command(
             or typed.startswith((".", "/"))
             or Path(typed).is_file()
         )
-        found += read_seeds(typed) if is_file else [Seed(complete_url(typed))]
+        found += read_seeds(typed) if is_file else [Seed(typed)]
     result = crawl(
         distinct_seeds(Seed(seed.url, seed.label or label) for seed in found),
         db,
@@ -100,6 +104,7 @@ def command(
         include=include or None,
         exclude=exclude or None,
         sitemaps=sitemaps,
+        overview=overview,
         contact=contact,
         refresh=refresh,
         retry=retry,

@@ -1,5 +1,6 @@
 """Replacing the addresses in a stream of inputs with their pages, in order."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from webclf.errors import InputError
 from webclf.model.prediction import DeadLink
 from webclf.page import Page
-from webclf.sources.seeds import complete_url
+from webclf.sites import is_other_domain
 from webclf.sources.skips import Skip
+from webclf.urls import urls_to_try
 
 if TYPE_CHECKING:
     from webclf.crawler.fetch import Fetcher, Ticket
@@ -81,10 +83,10 @@ def _up_to_error(items: Iterable[Entry | str]) -> Iterator[Entry | str | Excepti
 
 def _submit(typed: str, fetcher: "Fetcher") -> DeadLink | _Submitted:
     try:
-        url = complete_url(typed)
+        url, *fallbacks = urls_to_try(typed)
     except InputError as fault:
         return DeadLink(typed, str(fault) if typed else "no URL", "")
-    ticket = fetcher.submit(url)
+    ticket = fetcher.submit(url, *fallbacks)
     return (
         _Submitted(typed, url, fetcher, ticket)
         if ticket
@@ -94,6 +96,12 @@ def _submit(typed: str, fetcher: "Fetcher") -> DeadLink | _Submitted:
 
 def _collect(submitted: _Submitted) -> Page | DeadLink:
     result = submitted.fetcher.result(submitted.ticket)
-    if isinstance(result, Page):
-        return replace(result, origin=submitted.typed)
-    return DeadLink(submitted.typed, result, submitted.url)
+    if not isinstance(result, Page):
+        return DeadLink(submitted.typed, result, submitted.url)
+    if is_other_domain(submitted.ticket.url, result.url):
+        from webclf.crawler.scope import section_of
+
+        warnings.warn(f"{submitted.typed} has moved to another domain: {result.url}", stacklevel=2)
+        if "/" in (section := section_of(result.url).rstrip("/")):
+            result = replace(result, group=section)  # Two profiles on one platform are two sites.
+    return replace(result, origin=submitted.typed)

@@ -3,9 +3,8 @@
 from functools import cached_property
 
 from webclf.errors import InputError
-from webclf.sources.seeds import complete_url
 from webclf.store.database import Entry, Store
-from webclf.urls import normalise
+from webclf.urls import complete_url, normalise
 
 
 class PageIndex:

@@ -8,9 +8,9 @@ from bs4 import BeautifulSoup
 from webclf.errors import InputError
 from webclf.labels import MAX_LABEL_CHARACTERS, Labels
 from webclf.sheets import FilePath, open_text, read_lines, whole_lines
-from webclf.sources.seeds import Seed, complete_url
+from webclf.sources.seeds import Seed
 from webclf.sources.skips import Skip
-from webclf.urls import normalise
+from webclf.urls import complete_url, normalise
 
 _BUILT_IN_ATTRIBUTES = {"personal_toolbar_folder", "unfiled_bookmarks_folder"}
 _BUILT_IN_NAMES = {"other bookmarks", "mobile bookmarks", "bookmarks menu", "favorites"}

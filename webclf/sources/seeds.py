@@ -1,52 +1,23 @@
 """Lists of addresses: seeds to crawl, and URLs or files to classify."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from webclf.errors import InputError
 from webclf.labels import MAX_LABEL_CHARACTERS, Labels
 from webclf.sheets import BadRow, FilePath, Row, read_rows
-from webclf.urls import MAX_URL_LENGTH
+from webclf.urls import MAX_URL_LENGTH, complete_url
 
 _MAX_LISTED_ROWS = 20
-_SCHEME = re.compile(r"[a-z][a-z0-9+-]*:(?!\d+([/?#]|$))", re.IGNORECASE)
-_HOST = re.compile(r"[^\s,;<>\"'\\^|%()*!?=&]+")
-_LOCAL_HOST = re.compile(r"localhost|[\d.]+|.*:.*")
 
 
 class Seed(NamedTuple):
     """Where a crawl starts, and the label for the pages that it finds there."""
 
     url: str
+    """As it was typed, since one without a scheme is tried in several ways."""
     label: str | None = None
-
-
-def complete_url(typed: str) -> str:
-    """Return an http(s) URL for an address as typed, such as `example.org/news`.
-
-    Without a scheme it gets https, unless it names localhost, an IP address or another port.
-    """
-    if len(typed) > MAX_URL_LENGTH:
-        raise InputError(f"{typed[:60]!r}... is over the limit of {MAX_URL_LENGTH:,} characters.")
-    url = typed.strip().removeprefix("<").removesuffix(">")
-    has_scheme = bool(_SCHEME.match(url))
-    try:
-        parts = urlsplit(url if has_scheme else "//" + url.removeprefix("//"))
-        host, port = parts.hostname or "", parts.port
-    except ValueError as error:
-        raise InputError(f"{typed!r} is not a web address: {error}.") from None
-    if has_scheme and parts.scheme not in ("http", "https"):
-        raise InputError(f"{typed!r} is not a web address: only http and https are fetched.")
-    local = bool(_LOCAL_HOST.fullmatch(host)) or port not in (None, 443)
-    plausible = has_scheme or (not parts.username and (local or "." in host.strip(".")))
-    if not _HOST.fullmatch(host) or not plausible or not url.isprintable():
-        raise InputError(f"{typed!r} is not a web address, such as https://example.org/news/.")
-    if has_scheme:
-        return parts.scheme + url[len(parts.scheme) :]
-    return ("http://" if local and port != 443 else "https://") + url.removeprefix("//")
 
 
 def distinct_seeds(seeds: Iterable[Seed]) -> list[Seed]:
@@ -64,9 +35,10 @@ def _read_seed(row: Row) -> Seed | BadRow:
     if len(row.cells.get("label", "")) > MAX_LABEL_CHARACTERS:
         return BadRow(row.line, f"its label is over the limit of {MAX_LABEL_CHARACTERS} characters")
     try:
-        return Seed(complete_url(row.cells["url"]), row.cells.get("label"))
+        complete_url(row.cells["url"])
     except InputError as error:
         return BadRow(row.line, str(error).removesuffix("."))
+    return Seed(row.cells["url"], row.cells.get("label"))
 
 
 def read_seeds(path: FilePath) -> list[Seed]:

@@ -70,6 +70,8 @@ def _connect(path: Path, create: bool, unwritable: str = "") -> Connection:
         revision = _revision(connection, path, create)
         if revision is None or (revision != tables.REVISION and not unwritable):
             _migrate(connection)
+        elif revision != tables.REVISION:
+            _show_new_columns(connection)
         connection.exec_driver_sql("PRAGMA foreign_keys = ON")
         # With WAL, a power cut can then cost the last commits but cannot damage the file.
         connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
@@ -140,6 +142,17 @@ def _revision(connection: Connection, path: Path, create: bool) -> str | None:
             f"{tables.REVISION}). Upgrade webclf to open it."
         )
     return revision
+
+
+def _show_new_columns(connection: Connection) -> None:
+    """Put a view before each table of an older store, with NULL for the columns that it lacks."""
+    connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
+    for name, table in tables.metadata.tables.items():
+        known = {row.name for row in connection.exec_driver_sql(f"PRAGMA table_info({name})")}
+        if new := [f"NULL AS {column.name}" for column in table.c if column.name not in known]:
+            connection.exec_driver_sql(
+                f"CREATE TEMP VIEW {name} AS SELECT *, {', '.join(new)} FROM main.{name}"
+            )
 
 
 def _switch_to_wal(connection: Connection) -> None:

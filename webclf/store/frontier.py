@@ -5,6 +5,7 @@ These statements run for each page and link, so they go to the driver as plain S
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
@@ -13,7 +14,7 @@ from webclf.store.connection import transaction
 from webclf.store.database import Store
 from webclf.store.records import Record, content_columns, storable
 from webclf.store.seeds import StoredSeed
-from webclf.store.states import State
+from webclf.store.states import State, describe
 from webclf.store.tables import KEY_VERSION
 
 _MAX_VARIABLES = 999  # In one statement, before SQLite 3.32.
@@ -56,6 +57,10 @@ class Batch:
     returns: list[Link] = field(default_factory=list)
     """URLs that redirected, and to which redirects have led back."""
     moved_seeds: list[Link] = field(default_factory=list)
+    final_urls: list[tuple[str, int]] = field(default_factory=list)
+    """Of seeds that go back to a URL which has had its turn, with their ids."""
+    links_left_out: list[tuple[bool, str]] = field(default_factory=list)
+    """Whether a stored page has links that a full crawl would queue, and its URL."""
 
     def settle(
         self, row: FrontierRow, seed: StoredSeed, state: State, cause: str = "", detail: str = ""
@@ -64,10 +69,10 @@ class Batch:
             (seed.id, state, cause or None, storable(detail) or None, row.id, row.request_url)
         )
 
-    def store(self, row: FrontierRow, seed: StoredSeed, record: Record) -> None:
+    def store(self, row: FrontierRow, seed: StoredSeed, label: str | None, record: Record) -> None:
         self.settle(row, seed, State.STORED)
-        label = {"label": seed.label, "source": seed.label and "seed"}
-        self.pages.append({"url": row.url, "seed_id": seed.id, **label, **content_columns(record)})
+        known = {"url": row.url, "seed_id": seed.id, "label": label, "source": label and "seed"}
+        self.pages.append(known | content_columns(record))
 
     def seed_ids(self) -> set[int]:
         """Return the seeds whose rows this batch changes."""
@@ -90,6 +95,7 @@ _REQUEUE = f"""{_NEW_ROW} depth = min(depth, excluded.depth),
     seed_id = excluded.seed_id, hops = excluded.hops, kind = excluded.kind,
     request_url = coalesce(excluded.request_url, request_url), cause = NULL, detail = NULL,
     state = CASE WHEN state IN ('stored', 'stale') THEN state ELSE 'waiting' END"""
+_MOVE_SEED = "UPDATE seeds SET final_url = ? WHERE id = ?"
 _FROM_SEED = "coalesce(label_source, 'seed') = 'seed'"
 _STORE_PAGE = f"""
     INSERT INTO pages (url, origin, label, label_source, seed_id,
@@ -124,38 +130,43 @@ class FrontierTable:
             self._execute_many(_PREFER_PLAIN, [(k.url,) for k in batch.links if not k.request_url])
             self._execute_many(_REQUEUE, batch.returns)
             self._queue_seeds(batch.moved_seeds)
+            self._execute_many(_MOVE_SEED, batch.final_urls)
+            self._execute_many(
+                "UPDATE frontier SET links_left_out = ? WHERE url = ?", batch.links_left_out
+            )
             self._execute_many("REPLACE INTO pauses VALUES (?, ?)", list(pauses.items()))
 
     def _queue_seeds(self, links: list[Link]) -> None:
-        self._execute_many(
-            "UPDATE seeds SET final_url = ? WHERE id = ?",
-            [(link.url, link.seed_id) for link in links],
-        )
+        self._execute_many(_MOVE_SEED, [(link.url, link.seed_id) for link in links])
         self._execute_many(_REQUEUE, links)
 
     def reopen(
-        self, crawl_id: int, seeds: list[StoredSeed], retry: bool, causes: Iterable[str]
+        self, crawl_id: int, seeds: list[StoredSeed], retry: bool, causes: Sequence[str]
     ) -> None:
         """Queue a crawl's seeds and deferred URLs, inside the caller's transaction.
 
         Also queue the URLs that gave no page for one of `causes`, or with `retry` for any.
+        Seeds that failed or were skipped start afresh, unless they are in an overview.
         """
-        dead_ends = set(
-            self._execute(
-                "SELECT url FROM frontier WHERE depth = 0 AND state IN ('failed', 'skipped')"
-            ).scalars()
+        dead_ends = self._execute(
+            "SELECT url, cause FROM frontier WHERE depth = 0 AND state IN ('failed', 'skipped')"
         )
+        cause_at: dict[str, str] = dict(dead_ends.all())
         self._execute_many(
             f"""UPDATE frontier SET cause = NULL, detail = NULL,
                 state = CASE WHEN {_HAS_PAGE} THEN 'stale' ELSE 'waiting' END
             WHERE {_IN_CRAWL} AND state IN ('deferred', 'failed', 'skipped')
-            AND (:retry OR state = 'deferred' OR cause = :cause OR depth = 0)""",
+            AND (:retry OR state = 'deferred' OR cause = :cause)""",
             [{"crawl": crawl_id, "retry": retry, "cause": cause} for cause in causes],
         )
+        links = []
         for seed in seeds:
-            if seed.final_url in dead_ends:  # Its redirects may lead somewhere better by now.
-                seed.final_url = seed.url
-        self._queue_seeds([Link(seed.final_url, None, seed.id, 0) for seed in seeds])
+            if cause := cause_at.get(seed.final_url):
+                if seed.overview and not retry and cause not in causes:
+                    continue
+                seed.final_url = seed.url  # Its redirects may lead somewhere better by now.
+            links.append(Link(seed.final_url, None, seed.id, 0))
+        self._queue_seeds(links)
 
     def mark_damaged(self, urls: Iterable[str]) -> None:
         """Queue crawled pages whose stored copies cannot be read."""
@@ -192,7 +203,11 @@ class FrontierTable:
                 values,
             )
 
-    def reassign(self, owner_of: Callable[[str, int], StoredSeed | None]) -> None:
+    def reassign(
+        self,
+        owner_of: Callable[[str, int], StoredSeed | None],
+        label_of: Callable[[StoredSeed], str | None],
+    ) -> None:
         """Give each URL to the seed that now holds it, and each page that seed's label."""
         rows = self._execute(
             f"""SELECT frontier.id, frontier.url, frontier.seed_id,
@@ -201,9 +216,10 @@ class FrontierTable:
             WHERE kind = 'page'"""
         )
         row_moves, page_moves, labels = [], [], []
+        label_of = cache(label_of)
         for row_id, url, seed_id, page_id, page_seed_id, label, from_seed in rows:
             owner = owner_of(url, seed_id)
-            new_id, new_label = (owner.id, owner.label) if owner else (seed_id, None)
+            new_id, new_label = (owner.id, label_of(owner)) if owner else (seed_id, None)
             if new_id != seed_id:
                 row_moves.append((new_id, row_id))
             if page_id and new_id != page_seed_id:
@@ -265,6 +281,17 @@ class FrontierTable:
         page_id = self._execute("SELECT id FROM pages WHERE url = ? AND seed_id", (url,)).scalar()
         found = list(self._store.read(range(page_id, page_id + 1))) if page_id else []
         return found[0] if found and isinstance(found[0], Record) else None
+
+    def outcome(self, url: str) -> tuple[str, str]:
+        """Return a URL's state, and that or its cause in words."""
+        found = self._execute("SELECT state, cause, detail FROM frontier WHERE url = ?", (url,))
+        state, cause, detail = found.first() or (State.WAITING, None, None)
+        return state, describe(state, cause, detail)
+
+    def with_links_left_out(self) -> list[tuple[str, int, int]]:
+        """Return the URL, seed id and depth of each page of which only a few links were queued."""
+        rows = self._execute("SELECT url, seed_id, depth FROM frontier WHERE links_left_out")
+        return [(url, seed_id, depth) for url, seed_id, depth in rows.all()]
 
     def seeds_with_links(self) -> set[int]:
         return set(self._execute("SELECT DISTINCT seed_id FROM frontier WHERE depth > 0").scalars())

@@ -6,10 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
 
 from webclf.store.seeds import StoredSeed
+from webclf.store.states import State
 from webclf.store.tables import crawls, frontier, pages, seeds
-
-REMOVED = "removed"
-"""The frontier state of a deleted URL that a remaining seed would otherwise fetch again."""
 
 OwnerOf = Callable[[str, int], StoredSeed | None]
 """Given a URL and its seed's id, returns the remaining seed whose scope holds it."""
@@ -36,13 +34,13 @@ def delete_with_pages(
     _for_each(connection, delete(pages).where(pages.c.id == bindparam("key")), page_ids)
     _delete_seeds(connection, gone)
     if marks:
-        mark = insert(frontier).values(kind="page", depth=0, hops=0, state=REMOVED)
+        mark = insert(frontier).values(kind="page", depth=0, hops=0, state=State.REMOVED)
         connection.execute(mark, marks)
 
 
 def restore_seeds(connection: Connection, urls: Iterable[str]) -> None:
     """Let the pages that were removed with these seeds be fetched again."""
-    marks = select(frontier.c.id, frontier.c.detail).where(frontier.c.state == REMOVED)
+    marks = select(frontier.c.id, frontier.c.detail).where(frontier.c.state == State.REMOVED)
     named = set(urls)
     ids = [row_id for row_id, seed_url in connection.execute(marks) if seed_url in named]
     _for_each(connection, delete(frontier).where(frontier.c.id == bindparam("key")), ids)

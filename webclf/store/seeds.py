@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, exists, func, insert, select
+from sqlalchemy import Connection, case, delete, exists, func, insert, select
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from webclf.errors import InputError
+from webclf.sites import is_other_domain
 from webclf.store.connection import transaction
 from webclf.store.database import Store
 from webclf.store.keys import stored_key
 from webclf.store.tables import KEY_VERSION, crawls, frontier, seeds
-from webclf.urls import MAX_URL_LENGTH, absolute, key_of
+from webclf.urls import MAX_URL_LENGTH, absolute, key_of, urls_to_try
 
 
 @dataclass(slots=True, eq=False)
@@ -26,12 +27,40 @@ class StoredSeed:
     crawl_id: int
     has_scope: bool
     """False for an entry of a plain list, which labels its own page and no other."""
+    typed: str | None
+    """The address as typed, if that had no scheme."""
+    overview: bool
+
+    @property
+    def moved(self) -> bool:
+        return is_other_domain(self.url, self.final_url)
+
+    @property
+    def gives_few_pages(self) -> bool:
+        return self.overview or self.moved
+
+    @property
+    def is_crawled_in_full(self) -> bool:
+        return self.has_scope and not self.gives_few_pages
 
 
 class TypedSeed(NamedTuple):
     url: str
     """As a browser would request it."""
     label: str | None
+    typed: str | None
+    """The address as typed, if that had no scheme."""
+
+
+def typed_seed(address: str, label: str | None = None) -> TypedSeed:
+    """Return the seed for an address, or raise InputError if it is none."""
+    first, *others = urls_to_try(address)
+    if (url := absolute(first)) is None:
+        raise InputError(
+            f"{address[:200]!r} is not an http or https address "
+            f"of at most {MAX_URL_LENGTH:,} characters."
+        )
+    return TypedSeed(url, label, address if others else None)
 
 
 def seeds_by_key(
@@ -39,20 +68,15 @@ def seeds_by_key(
 ) -> dict[str, TypedSeed]:
     """Return the seeds without repeats, by their keys: those in a store, given a connection."""
     found: dict[str, TypedSeed] = {}
-    for typed_url, label in typed:
-        url = absolute(typed_url)
-        if url is None:
-            raise InputError(
-                f"{typed_url[:200]!r} is not an http or https address "
-                f"of at most {MAX_URL_LENGTH:,} characters."
-            )
-        key = stored_key(connection, url) if connection else key_of(url)
-        first = found.get(key, TypedSeed(url, None))
+    for address, label in typed:
+        seed = typed_seed(address, label)
+        key = stored_key(connection, seed.url) if connection else key_of(seed.url)
+        first = found.get(key, seed)
         if label and first.label not in (None, label):
             raise InputError(
                 f"The seed {key} has two labels, {first.label!r} and {label!r}. Keep one."
             )
-        found[key] = TypedSeed(first.url, label or first.label)
+        found[key] = TypedSeed(first.url, label or first.label, first.typed or seed.typed)
     return found
 
 
@@ -76,13 +100,19 @@ def save_crawl(
     new_crawl = insert(crawls).values(options=json.dumps(options))
     crawl_id = connection.execute(new_crawl).lastrowid
     new = upsert(seeds)
+    gains_scheme = seeds.c.typed.is_not(None) & new.excluded.typed.is_(None)
     connection.execute(
         new.on_conflict_do_update(
             index_elements=["url"],
-            set_={"label": func.coalesce(new.excluded.label, seeds.c.label), "crawl_id": crawl_id},
+            set_={
+                "label": func.coalesce(new.excluded.label, seeds.c.label),
+                "crawl_id": crawl_id,
+                "typed": new.excluded.typed,
+                "final_url": case((gains_scheme, seeds.c.url), else_=seeds.c.final_url),
+            },
         ),
         [
-            {"url": key, "final_url": key, "label": seed.label, "crawl_id": crawl_id}
+            seed._asdict() | {"url": key, "final_url": key, "crawl_id": crawl_id}
             for key, seed in by_key.items()
         ],
     )
@@ -107,9 +137,10 @@ def read_options(connection: Connection) -> dict[int, dict[str, Any]]:
 def read_seeds(connection: Connection) -> list[StoredSeed]:
     options = read_options(connection)
     has_links = exists().where(frontier.c.seed_id == seeds.c.id, frontier.c.depth > 0)
-    return [
-        StoredSeed(id_, url, final_url, label, crawl, linked or options[crawl].get("depth") != 0)
-        for id_, url, final_url, label, crawl, linked in connection.execute(
-            select(seeds, has_links).order_by(seeds.c.id)
-        )
-    ]
+    found = []
+    rows = connection.execute(select(seeds, has_links).order_by(seeds.c.id))
+    for id_, url, final_url, label, crawl, typed, linked in rows:
+        has_scope = linked or options[crawl].get("depth") != 0
+        overview = bool(options[crawl].get("overview"))
+        found.append(StoredSeed(id_, url, final_url, label, crawl, has_scope, typed, overview))
+    return found

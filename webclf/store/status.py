@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from webclf.page import Page
-from webclf.sites import site_of
+from webclf.sites import is_other_domain, site_of
 from webclf.store.database import Store
-from webclf.store.states import State
+from webclf.store.states import State, describe
 from webclf.store.tables import frontier, pages, seeds
 
 _QUEUED = (State.WAITING, State.STALE)
@@ -25,6 +25,8 @@ class SeedStatus:
     outcome: str
     pages: int
     waiting: int
+    moved: bool
+    """Whether `final_url` is on another registered domain."""
 
     @property
     def failed(self) -> bool:
@@ -81,6 +83,11 @@ def read_status(store: Store) -> Status:
     )
 
 
+def _in_crawls(crawl_ids: list[int]) -> ColumnElement[bool]:
+    # Written into the statement, since SQLite before 3.32 binds at most 999 values.
+    return seeds.c.crawl_id.in_(bindparam("crawl_ids", crawl_ids, literal_execute=True))
+
+
 def read_causes(store: Store, crawl_ids: list[int] | None = None) -> list[Cause]:
     """Return the reasons for which URLs gave no page, the commonest first."""
     row = frontier.c
@@ -92,7 +99,7 @@ def read_causes(store: Store, crawl_ids: list[int] | None = None) -> list[Cause]
         .order_by(func.count().desc(), row.cause)
     )
     if crawl_ids is not None:
-        query = query.join(seeds).where(seeds.c.crawl_id.in_(crawl_ids))
+        query = query.join(seeds).where(_in_crawls(crawl_ids))
     return [Cause(*found) for found in store.connection.execute(query)]
 
 
@@ -109,15 +116,17 @@ def read_seed_statuses(store: Store, crawl_ids: list[int] | None = None) -> list
         .order_by(seeds.c.id)
     )
     if crawl_ids is not None:
-        query = query.where(seeds.c.crawl_id.in_(crawl_ids))
+        query = query.where(_in_crawls(crawl_ids))
     statuses = []
     for row in store.connection.execute(query):
         state = row.state or State.WAITING
-        outcome = (row.cause or state) + (f": {row.detail}" if row.detail else "")
+        outcome = describe(state, row.cause, row.detail)
         if row.final_url != row.url:
             outcome += f" (moved to {row.final_url})"
         waiting = row.waiting if row.state else 1
+        counts = row.pages, waiting
+        moved = is_other_domain(row.url, row.final_url)
         statuses.append(
-            SeedStatus(row.url, row.final_url, row.label, state, outcome, row.pages, waiting)
+            SeedStatus(row.url, row.final_url, row.label, state, outcome, *counts, moved)
         )
     return statuses

@@ -25,6 +25,7 @@ seeds = Table(
     Column("final_url", Text, nullable=False),
     Column("label", Text),
     Column("crawl_id", Integer, ForeignKey("crawls.id", name="seeds_crawl"), nullable=False),
+    Column("typed", Text),
     Index("seeds_by_url", "url", unique=True),
 )
 
@@ -42,6 +43,7 @@ frontier = Table(
     Column("detail", Text),
     Column("request_url", Text),
     Column("key_version", Integer, nullable=False, default=KEY_VERSION, server_default="1"),
+    Column("links_left_out", Integer),
     Index("frontier_by_url", "url", unique=True),
     Index("frontier_queue", "seed_id", "state", "depth"),
 )
