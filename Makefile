@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/webclf demo -o demo-output
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m boundscheck
 
 # mypy and import-linter cannot follow package-dir, so they read a copy laid out as installed.

@@ -21,7 +21,7 @@ from webclf.store.seeds import StoredSeed, read_seeds, seeds_by_key
 from webclf.wording import listed
 
 
-class Selection(NamedTuple):
+class Removal(NamedTuple):
     """What one name stands for in a store."""
 
     name: str
@@ -31,7 +31,7 @@ class Selection(NamedTuple):
     pages: list[Entry]
 
 
-def remove(db: FilePath, names: Sequence[str]) -> list[Selection]:
+def remove(db: FilePath, names: Sequence[str]) -> list[Removal]:
     """Delete what each name stands for, and return it. If one matches nothing, nothing goes."""
     with _editing(db) as store:
         contents = _Contents(store)
@@ -100,7 +100,7 @@ class _Contents:
             for name in _site_names(page.url) | ({page.group} if page.group else set()):
                 self._site_pages[name].append(page)
 
-    def select(self, name: str) -> Selection:
+    def select(self, name: str) -> Removal:
         """Take a name with no path for a site, and a URL for a seed if it is one, else a page."""
         url = loose_url(name)
         host = url.partition("/")[0] if url and "/" not in name else ""
@@ -108,16 +108,16 @@ class _Contents:
             if site in self._site_pages or site in self._site_seeds:
                 seeds = self._site_seeds.get(site, [])
                 pages = [*self._site_pages.get(site, []), *self._pages_of(seeds)]
-                return Selection(name, "site", seeds, list(dict.fromkeys(pages)))
+                return Removal(name, "site", seeds, list(dict.fromkeys(pages)))
         page = self._index.find(name)
         seeds = self._seeds_named.get(name) or self._seeds_named.get(url, [])
         if not seeds and not page:
             seeds = self._seeds_named.get(f"{url}/", [])
         if seeds:
-            return Selection(name, "seed", seeds, self._pages_of(seeds))
+            return Removal(name, "seed", seeds, self._pages_of(seeds))
         if url and (left := self._left_by_dropped_seed(url)):
-            return Selection(name, "seed", [], left)
-        return Selection(name, "page", [], [page] if page else [])
+            return Removal(name, "seed", [], left)
+        return Removal(name, "page", [], [page] if page else [])
 
     def _pages_of(self, seeds: list[StoredSeed]) -> list[Entry]:
         return [page for seed in seeds for page in self._seed_pages[seed.id]]
