@@ -1,188 +1,233 @@
-"""Whether a short page is a stand-in, and of which kind.
+"""The kinds of stand-in, and the points that a page earns towards each.
 
-Each kind earns points from the page's markup, which reads the same in any language, and from
-phrases. The more prose a page has, the more points it needs, so an article on the subject is real.
+A cue lists concepts that one sentence must hold together, with | between alternatives. Most are
+defined by their words in `concepts.toml`. The others are:
+
+- `headline`: the sentence is short, and in the title, the first headings or the first line;
+- `alone`: it has four words at most;
+- `address`: it holds something like a domain name;
+- `quoting`: it has a term in quotation marks;
+- `markup` and `url`: it is the page's class names and ids, or its URL, and not text.
+
+The signs are defined in `signs.py`. Each cue and sign counts once.
 """
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
-
-from webclf.features.compiled import Bytes, Integers
-from webclf.features.html import zones
-from webclf.features.stand_ins.phrases import lexicon
-from webclf.features.text.words import NEW_LINE, SYMBOL, Words
-from webclf.page import Page
 
 
 class Rule(NamedTuple):
     reason: str
-    words_per_point: int
-    """Each this many words of prose call for one more point."""
-    markup: tuple[tuple[bytes, int], ...] = ()
-    """Patterns in the page's source, in lower case, with their points."""
+    subjects: str
+    """The concepts that make a sentence related to this kind."""
+    words_per_point: float
+    """A point is lost for this many words in unrelated sentences."""
+    announcement: str
+    """A cue that makes length matter less, unless something speaks for a real page."""
+    cues: dict[str, float]
+    signs: dict[str, float]
 
 
-_CHALLENGES = (
-    rb"cf[-_]chl|challenge-(?:form|running|stage)|anubis_challenge|_incapsula_|px-captcha"
-    rb"|captcha-delivery|ddos-guard|awswaf|sgcaptcha|sucuri_cloudproxy"
+POINTS_NEEDED = 5
+# Cues overlap, and a text on the subject may have them all.
+MAX_CUE_POINTS = 13
+# An announcement scales the points lost for length, if no more than these speak for a real page.
+ANNOUNCED_LENGTH_FACTOR, MAX_DOUBT = 0.4, 1.5
+# Even words on the kind's own subject lose points, since an article is longer than a notice.
+RELATED_WORDS_PER_POINT = 30
+# Any stand-in may speak of these.
+COMMON_SUBJECTS = "site|browser|wait|sorry|owner|legal|continue|javascript|trace|cookie"
+# Unless it has next to no prose, a page that opens with none of these is real.
+OPENING_CONCEPTS = (
+    "domain|sale_or_expiry|parked|searches|robot|verify|captcha|solve|not_found|error|status|denied"
+    "|unavailable|outage|maintenance|software|default|hosting|construction|soon|cookie|consent"
+    "|tracking|age|sign_in|password|members|loading|javascript"
 )
-_PARKING = (
-    rb"sedoparking|parkingcrew|parklogic|bodis\.com|/caf\.js|parking-lander|window\.park\b"
-    rb"|afternic\.com|hugedomains\.com|dan\.com/buy|sedo\.com/search|data-adblockkey"
-)
-RULES = {
-    "parked": Rule(
-        "parked or for-sale domain", 16, ((_PARKING, 6), (rb"[\"'/_-](?:parking|parked)\b", 1))
-    ),
-    "bot": Rule(
-        "bot check",
-        12,
-        ((_CHALLENGES, 6), (rb"captcha|turnstile|challenge", 3), (rb"<textarea", -4)),
-    ),
-    "error": Rule(
-        "error page", 9, ((rb"(?:class|id)=[\"']?[^\"'>]{0,200}(?:error|not-?found|404)", 2),)
-    ),
-    "default": Rule("default server page", 14),
-    "consent": Rule(
-        "consent wall", 12, ((rb"action=[\"']?[^\"'>]{0,200}(?:consent|cookie|privacy)", 3),)
-    ),
-    "sign_in": Rule(
-        "sign-in wall",
-        10,
-        (
-            (rb"type=[\"']?password", 5),
-            (rb"action=[\"']?[^\"'>]{0,200}(?:log-?in|sign-?in|auth|sso|saml)", 2),
-        ),
-    ),
-    "shell": Rule(
-        "script shell",
-        4,
-        (
-            (rb"<script", 1),
-            (rb"id=[\"']?(?:root|app|__next|__nuxt|___gatsby|q-app)[\"'\s>]|<app-root", 2),
-            (rb"(?:class|id)=[\"']?[^\"'>]{0,200}(?:spinner|loader|loading|skeleton|splash)", 2),
-        ),
-    ),
+# What speaks for a real page, whatever the kind.
+REAL_CUES = {
+    "headline explanation": 7,
+    "headline explanation this": -5,  # "Why am I seeing this?"
+    "discussion": 3.5,
+    "business": 2.5,
+    "quoting": 1.5,
 }
+REAL_SIGNS = {"article": 3, "quotation": 2.5, "several statuses": 7}
+
+_PARKED = Rule(
+    "parked or for-sale domain",
+    "domain|address|sale_or_expiry|buy|parked|registered|searches|trade|hosting",
+    7,
+    "this|address sale_or_expiry|parked headline",
+    {
+        "domain sale_or_expiry|parked": 2.5,
+        "domain registered|buy": 1,
+        "this domain": 1.5,
+        "this domain sale_or_expiry|parked|registered|buy": 2,
+        "address sale_or_expiry|parked|registered": 3,
+        "domain|address sale_or_expiry|parked|registered headline": 2,
+        "domain buy headline": 1.5,
+        "address alone headline": 1,
+        "searches alone": 4,
+        "parked site|page|hosting|registered": 3,
+        "domain": 1,
+        "domain owner": 1.5,
+        "buy": 1,
+        "sale_or_expiry|parked": 0.5,
+        "trade": 1,
+        "buy trade|business": 1.5,
+        "markup parked|domain": 1.5,
+    },
+    {"parking service": 9, "host as heading": 2, "front page": 0.5},
+)
+_BOT = Rule(
+    "bot check",
+    "robot|human|verify|captcha|security|request|solve|denied|page",
+    6,
+    "verify|captcha human|robot|browser headline",
+    {
+        "verify human|robot": 4,
+        "verify browser|request": 2.5,
+        "verify security": 2.5,
+        "verify human|robot|browser|request|security headline": 2,
+        "robot request|denied|browser": 3,
+        "robot|human headline": 1.5,
+        "robot|human": 1.5,
+        "captcha": 2,
+        "captcha headline": 1.5,
+        "solve": 2,
+        "verify|solve|captcha continue": 1.5,
+        "verify": 0.5,
+        "security|request": 0.5,
+        "wait": 1,
+        "trace": 1.5,
+        "javascript cookie": 1.5,
+        "markup captcha|verify": 2,
+        "url captcha|verify": 1.5,
+    },
+    {"challenge service": 8, "captcha": 2, "reload": 2, "long id": 1, "message form": -5},
+)
+_ERROR = Rule(
+    "error page",
+    "not_found|error|status|denied|unavailable|outage|maintenance|server|go_back|page",
+    6,
+    "not_found page|status headline",
+    {
+        "not_found": 2.5,
+        "not_found page|site|status|server": 2.5,
+        "not_found|outage headline": 2.5,
+        "status": 1,
+        "status alone headline": 3,
+        "status error|denied|unavailable|outage": 3,
+        "error": 1.5,
+        "error headline": 1.5,
+        "error server|sorry|request|page|site": 2,
+        "outage": 3.5,
+        "denied": 1.5,
+        "denied|unavailable|maintenance headline": 2,
+        "denied page|site|server|request|account": 2,
+        "unavailable": 1.5,
+        "unavailable page|site|server|account|hosting": 2.5,
+        "maintenance": 1.5,
+        "maintenance site|page|unavailable|server|outage": 2.5,
+        "sorry": 1.5,
+        "go_back": 1,
+        "go_back page": 0.5,
+        "owner|trace|software|hosting": 1,
+        "markup error|status|not_found|maintenance": 1.5,
+        "url error|status|not_found|maintenance|outage": 1,
+    },
+    {"long id": 0.5, "noindex": 1, "program error": 3.5},
+)
+_DEFAULT = Rule(
+    "default server page",
+    "software|default|hosting|upload|ready|construction|soon|server|domain|page",
+    7,
+    "default page|site headline",
+    {
+        "default headline": 1.5,
+        "ready headline": 1,
+        "ready headline alone": 0.5,
+        "default page|site|server|software": 3.5,
+        "default|ready page|site|server|software|hosting headline": 2,
+        "ready site|server|software|hosting": 3,
+        "hosting": 1.5,
+        "software": 1,
+        "software headline": 1,
+        "upload": 1.5,
+        "upload site|page|server|hosting|domain": 2,
+        "ready": 1,
+        "server|domain|owner": 1,
+        "construction": 2,
+        "construction site|address|domain": 2.5,
+        "construction|soon headline": 2,
+        "soon": 1.5,
+        "soon site|address|domain": 2.5,
+        "markup soon|construction|default": 1.5,
+    },
+    {"stock page": 100, "host as heading": 1, "front page": 1.5, "inner page": -2},
+)
+_CONSENT = Rule(
+    "consent wall",
+    "consent|choice|tracking|age",
+    4,
+    "consent|choice|continue headline",
+    {
+        "cookie": 1.5,
+        "cookie consent|choice|tracking": 2,
+        "consent": 1.5,
+        "consent choice|tracking": 2,
+        "consent|choice alone": 1,
+        "tracking site|continue": 1,
+        "choice": 1,
+        "tracking": 1,
+        "consent|cookie|choice|age continue": 2.5,
+        "consent|cookie|tracking|continue headline": 1,
+        "age": 4,
+        "age headline|verify|site|required": 2,
+        "markup consent|cookie|age": 1,
+        "url consent|age": 2,
+    },
+    {"buttons": 1, "no buttons": -2, "consent form": 3},
+)
+_SIGN_IN = Rule(
+    "sign-in wall",
+    "sign_in|password|account|members|security",
+    4.5,
+    "sign_in|members headline",
+    {
+        "sign_in headline alone": 1.5,
+        "account continue|required": 1.5,
+        "continue": 0.5,
+        "sign_in": 1.5,
+        "sign_in|password headline": 2,
+        "sign_in|password required|continue": 2.5,
+        "members": 3,
+        "password": 1,
+        "account": 1.5,
+        "markup sign_in|password": 1,
+        "url sign_in|password": 1.5,
+    },
+    {"password field": 4, "message form": -3},
+)
+_SHELL = Rule(
+    "script shell",
+    "loading",
+    3,
+    "javascript enable|required headline",
+    {
+        "javascript headline": 1.5,
+        "loading": 2,
+        "loading alone|wait": 1.5,
+        "loading headline": 1,
+        "wait": 1.5,
+        "javascript enable|required": 4.5,
+        "javascript continue|browser|site|page|required": 1,
+        "javascript|browser enable|required headline": 1.5,
+        "markup loading|javascript": 1.5,
+    },
+    {"script": 1.5, "empty mount point": 4, "only scripts": 5, "reload": 1.5},
+)
+RULES = (_PARKED, _BOT, _ERROR, _DEFAULT, _CONSENT, _SIGN_IN, _SHELL)
+
 COPY = "copy of a page on unrelated sites"
-NOT_FOUND = RULES["error"].reason
-KINDS = ("", *(rule.reason for rule in RULES.values()), COPY)
-MAX_WORDS = 450
-
-_LEAST_POINTS = 4
-_STATEMENT, _PROMINENT, _MAX_HINTS = 3, 2, 5
-_STATUS = re.compile(r"(?:^|\b(?:error|http|code)\W{0,3})(?:40[0134]|410|429|50[0-4]|52\d)(?!\w)")
-_QUOTES = tuple(mark.encode() for mark in "\"'“„‘«「『`") + ("« ".encode(), "«\xa0".encode())
-_ARTICLE = re.compile(rb"<time\b|<blockquote|og:type.{1,20}article|(?:article|posting)\"")
-# The words between a subject and a sale, as in "this domain name is now for sale".
-_NEARBY = 10
-_SOURCE_BYTES = 2**17
-
-
-@dataclass
-class ShortPage:
-    """One page of a batch, with its words numbered from 0."""
-
-    page: Page
-    text: Bytes
-    words: Words
-    span: slice
-    zones: Bytes
-    phrases: Integers
-    """A row (first word, words, phrase) for each phrase found."""
-
-    @cached_property
-    def lines(self) -> Integers:
-        """The number of each word's line."""
-        starts = self.words.flags[self.span] & NEW_LINE > 0
-        return np.cumsum(starts | (np.diff(self.zones >= zones.TITLE, prepend=False)))
-
-    def count(self, chosen: np.ndarray) -> int:
-        return int(np.count_nonzero(chosen & (self.words.flags[self.span] & SYMBOL == 0)))
-
-    def text_of(self, chosen: np.ndarray) -> list[str]:
-        """Return the lines that hold the chosen words, in lower case."""
-        starts, ends = self.words.starts[self.span][chosen], self.words.ends[self.span][chosen]
-        firsts = np.flatnonzero(np.diff(self.lines[chosen], prepend=-1))
-        spans = zip(starts[firsts], ends[np.roll(firsts, -1) - 1], strict=True)
-        return [self.text[a:b].tobytes().decode(errors="ignore").lower() for a, b in spans]
-
-    def is_quoted(self, word: int) -> bool:
-        start = self.words.starts[self.span][word]
-        return self.text[max(start - 4, 0) : start].tobytes().endswith(_QUOTES)
-
-
-def kind_of(page: ShortPage) -> int:
-    """Return the position in KINDS of the kind that a page is, which is 0 if it is real."""
-    n_prose = page.count(page.zones <= zones.HEADING)
-    source = page.page.body[-_SOURCE_BYTES:].lower()
-    statements, hints, explains = _weigh_phrases(page, n_prose)
-    _weigh_headlines(page, statements)
-    cost = 1 + explains + 0.5 * bool(_ARTICLE.search(source))
-
-    best, best_surplus = 0, 0.0
-    for number, (name, rule) in enumerate(RULES.items(), 1):
-        needed = _LEAST_POINTS + cost * n_prose / rule.words_per_point
-        points = sum(statements[name].values())
-        if points + min(len(hints[name]), _MAX_HINTS) + 9 < needed:
-            continue  # No markup could make up the rest.
-        points += sum(worth for pattern, worth in rule.markup if re.search(pattern, source))
-        if points >= _STATEMENT:
-            points += min(len(hints[name]), _MAX_HINTS)
-        if points >= needed and (not best or points - needed > best_surplus):
-            best, best_surplus = number, points - needed
-    if not best and not page.count(page.zones < zones.NOSCRIPT) and b"<script" in source:
-        return KINDS.index(RULES["shell"].reason)
-    return best
-
-
-def _weigh_phrases(
-    page: ShortPage, n_prose: int
-) -> tuple[dict[str, dict[object, int]], dict[str, set[int]], bool]:
-    """Return each kind's statements with their points, its hints, and whether the page explains."""
-    statements: dict[str, dict[object, int]] = defaultdict(dict)
-    hints: dict[str, set[int]] = defaultdict(set)
-    explains, subject, covered = False, -_NEARBY - 1, 0
-    line_sizes = np.bincount(page.lines)
-    for word, length, phrase in page.phrases.tolist():
-        zone = int(page.zones[word])
-        headline = zone == zones.TITLE or zone & ~zones.NOSCRIPT == zones.HEADING
-        # Most sites have a cookie notice and a sign-in box, and many a notice about scripts.
-        aside = zone != zones.TITLE and zone & (zones.NAVIGATION | zones.NOSCRIPT) and n_prose > 10
-        alone = line_sizes[page.lines[word]] <= 2 * length + 4
-        for kind, role in () if aside else lexicon().roles[phrase]:
-            if kind == "explanation":
-                explains |= headline
-            elif role == "hints":
-                hints[kind].add(phrase)
-            elif role == "subjects":
-                subject = word
-            elif role == "sales" and word - subject > _NEARBY:
-                continue
-            elif word >= covered and not page.is_quoted(word):
-                points = _STATEMENT + _PROMINENT * (headline and alone)
-                statements[kind][phrase] = max(points, statements[kind].get(phrase, 0))
-                covered = word + length
-    return statements, hints, explains
-
-
-def _weigh_headlines(page: ShortPage, statements: dict[str, dict[object, int]]) -> None:
-    """Add what a title or heading says in any language: an HTTP status, or the host's own name."""
-    host = page.page.url.lower().partition("://")[2].partition("/")[0].removeprefix("www.")
-    roles = lexicon().roles
-    sale_lines = {
-        page.lines[word] for word, _, phrase in page.phrases if ("parked", "sales") in roles[phrase]
-    }
-    for line in page.text_of((page.zones == zones.TITLE) | (page.zones == zones.HEADING)):
-        if len(line) < 60 and _STATUS.search(line):
-            statements["error"]["status"] = _STATEMENT
-        if line.removeprefix("www.") == host:
-            statements["parked"]["host"] = statements["default"]["host"] = 1
-    for line in page.text_of(np.isin(page.lines, list(sale_lines))):
-        if "." in host and re.search(rf"{re.escape(host)}\s?[^|:–—-]{{2,40}}$", line):
-            statements["parked"]["host for sale"] = _STATEMENT + _PROMINENT
+NOT_FOUND = _ERROR.reason
+KINDS = ("", *(rule.reason for rule in RULES), COPY)

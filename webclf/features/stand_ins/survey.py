@@ -1,4 +1,8 @@
-"""A first, compiled look at every page of a batch. Only short ones with some sign get a second."""
+"""Measure every page of a batch, and decide which of the short ones are stand-ins.
+
+Each step is slower than the one before, and sees fewer pages: counting words, reading how a page
+opens, scoring all its words, and searching its source for signs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,18 +13,28 @@ from numpy.typing import NDArray
 from webclf.features.compiled import HASH_START, Bytes, Integers, hash_name, mix, unsigned
 from webclf.features.html import zones
 from webclf.features.html.scanner import Scanned
-from webclf.features.stand_ins.phrases import find_phrases, lexicon
-from webclf.features.stand_ins.rules import MAX_WORDS, ShortPage, kind_of
+from webclf.features.stand_ins.concepts import Lexicon, any_of, concepts_at, lexicon
+from webclf.features.stand_ins.rules import OPENING_CONCEPTS, POINTS_NEEDED
+from webclf.features.stand_ins.scoring import score_words
+from webclf.features.stand_ins.sentences import joint_at, starts_address
+from webclf.features.stand_ins.signs import find_signs
 from webclf.features.text.words import SYMBOL, Words
-from webclf.jit import loop, step
+from webclf.jit import inline, loop
 from webclf.page import Page
 
-# Below this many words of prose, markup alone can make a page a stand-in.
-_FEW_WORDS = 80
+# A page with more words of prose is real.
+_MAX_WORDS = 600
+# A page opens with its title, and this many words of its prose and of its headings.
+_OPENING_WORDS, _OPENING_HEADING_WORDS = 20, 8
 # Copies of a longer page are more likely a syndicated text than a stand-in.
 _MAX_COPY_WORDS = 150
+# The most that signs are expected to add, on a page with a script, field or frame, and without.
+_SIGN_POINTS, _STATIC_SIGN_POINTS = 11, 3.5
+# With this many points for cues, a page of any length may be one that a server comes with.
+_MANY_CUE_POINTS = 12
 _SCRIPT, _INPUT, _IFRAME = map(hash_name, ["script", "input", "iframe"])
-_SHOWN, _PROSE, _ACTIVE, _SIGNATURE, _ADDRESSES = range(5)
+_N_FACTS = 6
+_SHOWN, _HAS_TEXT, _ACTIVE, _WORTH_SCORING, _SIGNATURE, _HAS_ADDRESS = range(_N_FACTS)
 
 
 class Survey(NamedTuple):
@@ -37,79 +51,101 @@ class Survey(NamedTuple):
 
 
 def survey(pages: Sequence[Page], scanned: Scanned, words: Words) -> Survey:
-    word_zones = scanned.zones[words.starts]
-    ends = np.searchsorted(words.starts, scanned.ends)
-    facts = np.zeros((len(pages), 5), np.int64)
-    _measure(
-        scanned.text, words.starts, words.ends, words.hashes, words.flags, word_zones, ends, facts
-    )
+    """Return the size, kind and signature of each page of a batch."""
+    zone_of = np.empty(len(words.starts), np.uint8)
+    bounds = words.starts.searchsorted(np.concatenate([[0], scanned.ends]))
+    facts = np.zeros((_N_FACTS, len(pages)), np.int64)
+    _measure(scanned, words, bounds, lexicon(), any_of(OPENING_CONCEPTS), zone_of, facts)
     # Text that comes with no address was never served in the place of a site.
     served = np.array([bool(page.url) or page.media_type != "text/plain" for page in pages])
-    short = served & (facts[:, _PROSE] <= MAX_WORDS)
-    starts = np.concatenate([[0], ends[:-1]])
-    found = find_phrases(words, word_zones, np.column_stack([np.where(short, starts, ends), ends]))
 
-    suspect = short & (facts[:, _PROSE] < _FEW_WORDS) & (facts[:, _ACTIVE] > 0)
-    suspect |= short & (facts[:, _PROSE] < 10)
-    suspect[found[lexicon().triggers[found[:, 3]] > 0, 0]] = True
     kinds = np.zeros(len(pages), np.uint8)
-    for row in np.flatnonzero(suspect).tolist():
-        first, last = found[:, 0].searchsorted([row, row + 1])
-        span = slice(starts[row], ends[row])
-        phrases = found[first:last, 1:] - [starts[row], 0, 0]
-        page = ShortPage(pages[row], scanned.text, words, span, word_zones[span], phrases)
-        kinds[row] = kind_of(page)
-    signatures = facts[:, _SIGNATURE] * served
-    return Survey(facts[:, _SHOWN].astype(np.int32), kinds, signatures, facts[:, _ADDRESSES] > 0)
+    chosen = np.flatnonzero(facts[_WORTH_SCORING] * served)
+    if len(chosen):
+        scores = score_words(scanned.text, words, zone_of, bounds[chosen], bounds[chosen + 1])
+        reach = np.where(facts[_ACTIVE, chosen], _SIGN_POINTS, _STATIC_SIGN_POINTS)
+        suspects = scores.total().max(axis=1) + reach >= POINTS_NEEDED
+        suspects |= scores.gains.max(axis=1) >= _MANY_CUE_POINTS
+        for row in np.flatnonzero(suspects).tolist():
+            page = chosen[row]
+            points = scores.with_signs(row, find_signs(pages[page], facts[_HAS_TEXT, page]))
+            if points.max() >= POINTS_NEEDED:
+                kinds[page] = points.argmax() + 1
+    signatures = facts[_SIGNATURE] * served
+    return Survey(facts[_SHOWN].astype(np.int32), kinds, signatures, facts[_HAS_ADDRESS] > 0)
 
 
-@step
-def _joins(text: Bytes, at: int) -> int:
-    """Return the character at `at` if it joins two parts of an address or a code, or else 0."""
-    if 0 < at < len(text) - 1 and text[at - 1] > 32 and text[at + 1] > 32:
-        byte = text[at]
-        if byte == ord(".") or byte == ord("-") or byte == ord("/") or byte == ord("_"):
-            return byte
-    return 0
+@inline
+def _opens_with(
+    concepts: int, words: Words, zone_of: Bytes, first: int, end: int, terms: Lexicon
+) -> bool:
+    """Return whether a page's title, or the start of its prose or headings, has some concept."""
+    prose = headings = 0
+    for word in range(first, end):
+        zone = zone_of[unsigned(word)]
+        prose += zone == 0
+        headings += zone & ~zones.ANCHOR == zones.HEADING
+        if (
+            zone == zones.TITLE
+            or (prose <= _OPENING_WORDS and zone == 0)
+            or (headings <= _OPENING_HEADING_WORDS and zone & ~zones.ANCHOR == zones.HEADING)
+        ) and concepts_at(words, word, end, terms) & concepts:
+            return True
+    return False
+
+
+@inline
+def _sign(text: Bytes, words: Words, zone_of: Bytes, first: int, end: int) -> tuple[int, bool]:
+    """Return a hash of the visible words but numbers and addresses, and if there is an address."""
+    code, kept, dropped, has_address = HASH_START, 0, 0, False
+    for word in range(first, end):
+        if zone_of[unsigned(word)] >= zones.TITLE:
+            continue
+        start, stop = words.starts[unsigned(word)], words.ends[unsigned(word)]
+        varies = (joint_at(text, start - 1) | joint_at(text, stop)) != 0
+        for at in range(start, stop):
+            varies |= unsigned(text[unsigned(at)] - ord("0")) < 10
+        if varies:
+            has_address |= starts_address(text, stop)
+            dropped += 1
+        else:
+            code = mix(code, words.hashes[unsigned(word)])
+            kept += 1
+    return code * (kept >= max(dropped, 3)), has_address
 
 
 @loop
 def _measure(
-    text: Bytes,
-    starts: Integers,
-    ends: Integers,
-    hashes: Integers,
-    flags: Bytes,
-    word_zones: Bytes,
-    page_ends: Integers,
+    scanned: Scanned,
+    words: Words,
+    bounds: Integers,
+    terms: Lexicon,
+    opening: int,
+    zone_of: Bytes,
     facts: Integers,
 ) -> None:
-    """Count each page's words, note scripts and forms, and sign the page if it is short."""
-    first = 0
-    for page in range(len(page_ends)):
-        shown = prose = active = 0
-        for word in range(first, page_ends[page]):
-            zone = word_zones[unsigned(word)]
-            counts = flags[unsigned(word)] & SYMBOL == 0
-            shown += counts & (zone <= zones.DESCRIPTION)
-            prose += counts & (zone <= zones.HEADING)
-            code = hashes[unsigned(word)]
-            active += (zone == zones.TAGS) & (
-                (code == _SCRIPT) | (code == _INPUT) | (code == _IFRAME)
-            )
-        facts[page, _SHOWN], facts[page, _PROSE], facts[page, _ACTIVE] = shown, prose, active
+    """Write each word's zone, and each page's facts."""
+    for page in range(len(bounds) - 1):
+        first, end = bounds[page], bounds[page + 1]
+        for word in range(unsigned(first), unsigned(end)):
+            zone_of[word] = scanned.zones[unsigned(words.starts[word])]
+        shown = prose = visible = links = 0
+        for word in range(unsigned(first), unsigned(end)):
+            counts = words.flags[word] & SYMBOL == 0
+            shown += counts & (zone_of[word] <= zones.DESCRIPTION)
+            visible += counts & (zone_of[word] < zones.NOSCRIPT)
+            prose += counts & (zone_of[word] <= zones.HEADING)
+            links += zone_of[word] == zones.ANCHOR
+        facts[_SHOWN, page], facts[_HAS_TEXT, page] = shown, visible > 0
 
-        code, kept, dropped = HASH_START, 0, 0
-        for word in range(first, page_ends[page] if prose <= _MAX_COPY_WORDS else first):
-            if word_zones[word] >= zones.TITLE:
-                continue
-            joint = _joins(text, starts[word] - 1) | _joins(text, ends[word]) << 8
-            varies = joint != 0
-            for at in range(starts[word], ends[word]):
-                varies |= 48 <= text[at] <= 57
-            facts[page, _ADDRESSES] += joint >> 8 == ord(".") and text[ends[word] + 1] >= 97
-            kept, dropped = kept + (not varies), dropped + varies
-            if not varies:
-                code = mix(code, hashes[word])
-        facts[page, _SIGNATURE] = code * (kept >= max(dropped, 3))
-        first = page_ends[page]
+        if prose <= _MAX_COPY_WORDS:
+            signature, has_address = _sign(scanned.text, words, zone_of, first, end)
+            facts[_SIGNATURE, page], facts[_HAS_ADDRESS, page] = signature, has_address
+        if prose + links // 4 <= _OPENING_WORDS or (
+            prose <= _MAX_WORDS and _opens_with(opening, words, zone_of, first, end, terms)
+        ):
+            facts[_WORTH_SCORING, page] = True
+            for word in range(first, end):
+                code = words.hashes[word]
+                if zone_of[word] == zones.TAGS and code in (_SCRIPT, _INPUT, _IFRAME):
+                    facts[_ACTIVE, page] = True
