@@ -1,6 +1,6 @@
 """The concepts of `concepts.toml`, such as "for sale", and a table that finds their words.
 
-A set of concepts is an integer with a bit for each.
+A set of concepts is an integer with a bit for each. All 64 are in use.
 """
 
 import tomllib
@@ -14,9 +14,10 @@ from webclf.features.compiled import HASH_START, Bytes, Integers, look_up, mix, 
 from webclf.features.text.words import NEW_LINE, Words, split_words
 from webclf.jit import inline, loop
 
-# Some bits tell of a sentence's place and form, not of its words.
-_FORMS = ("text", "headline", "alone", "markup", "url", "address", "quoting")
-TEXT, HEADLINE, ALONE, MARKUP, URL, ADDRESS, QUOTING = (1 << bit for bit in range(len(_FORMS)))
+# These are not defined by words. `rules.py` says what they mean.
+_NOT_WORDS = ("text", "headline", "alone", "markup", "url", "address", "quoting")
+TEXT, HEADLINE, ALONE, MARKUP, URL, ADDRESS, QUOTING = (1 << bit for bit in range(len(_NOT_WORDS)))
+FORMS = TEXT | HEADLINE | ALONE | MARKUP | URL
 _END_OF_WORD = ord(" ")
 _FILTER_SIZE = 2**16
 _STARTS_TERM, _ENDS_TERM = 0x01, 0x10
@@ -38,7 +39,7 @@ def _terms() -> dict[str, str]:
 
 @cache
 def _bits() -> dict[str, int]:
-    return {name: 1 << bit for bit, name in enumerate([*_FORMS, *_terms()])}
+    return dict(zip([*_NOT_WORDS, *_terms()], (1 << np.arange(64)).tolist(), strict=True))
 
 
 @cache

@@ -4,7 +4,7 @@ A cue lists concepts that one sentence must hold together, with | between altern
 defined by their words in `concepts.toml`. The others are:
 
 - `headline`: the sentence is short, and in the title, the first headings or the first line;
-- `alone`: it has four words at most;
+- `alone`: it has five words at most;
 - `address`: it holds something like a domain name;
 - `quoting`: it has a term in quotation marks;
 - `markup` and `url`: it is the page's class names and ids, or its URL, and not text.
@@ -22,7 +22,7 @@ class Rule(NamedTuple):
     words_per_point: float
     """A point is lost for this many words in unrelated sentences."""
     announcement: str
-    """A cue that makes length matter less, unless something speaks for a real page."""
+    """A cue that says so plainly what the page is that the rest of it matters less."""
     cues: dict[str, float]
     signs: dict[str, float]
 
@@ -30,8 +30,8 @@ class Rule(NamedTuple):
 POINTS_NEEDED = 5
 # Cues overlap, and a text on the subject may have them all.
 MAX_CUE_POINTS = 13
-# An announcement scales the points lost for length, if no more than these speak for a real page.
-ANNOUNCED_LENGTH_FACTOR, MAX_DOUBT = 0.4, 1.5
+# What is left of a page's losses when it has the kind's announcement.
+ANNOUNCED_LOSS = 0.4
 # Even words on the kind's own subject lose points, since an article is longer than a notice.
 RELATED_WORDS_PER_POINT = 30
 # Any stand-in may speak of these.
@@ -39,13 +39,20 @@ COMMON_SUBJECTS = "site|browser|wait|sorry|owner|legal|continue|javascript|trace
 # Unless it has next to no prose, a page that opens with none of these is real.
 OPENING_CONCEPTS = (
     "domain|sale_or_expiry|parked|searches|robot|verify|captcha|solve|not_found|error|status|denied"
-    "|unavailable|outage|maintenance|software|default|hosting|construction|soon|cookie|consent"
+    "|unavailable|outage|maintenance|default|hosting|ready|construction|soon|cookie|consent"
     "|tracking|age|sign_in|password|members|loading|javascript"
 )
-# What speaks for a real page, whatever the kind.
-REAL_CUES = {
+# A sentence with one of these speaks to the reader, or of the page itself.
+PERSONAL = "this|you|sorry|wait|address"
+
+# The points lost for what speaks for a real page. The first two also cancel an announcement.
+EXPLANATION_CUES: dict[str, float] = {
     "headline explanation": 7,
-    "headline explanation this": -5,  # "Why am I seeing this?"
+    "headline explanation this": -7,  # "Why am I seeing this?"
+}
+# For a first heading that is followed by a statement about something else.
+OWN_SUBJECT_POINTS = 7
+REAL_CUES = {
     "discussion": 3.5,
     "business": 2.5,
     "quoting": 1.5,
@@ -74,9 +81,10 @@ _PARKED = Rule(
         "sale_or_expiry|parked": 0.5,
         "trade": 1,
         "buy trade|business": 1.5,
+        "this domain business": 2,
         "markup parked|domain": 1.5,
     },
-    {"parking service": 9, "host as heading": 2, "front page": 0.5},
+    {"parking service": 11, "host as heading": 2, "front page": 0.5},
 )
 _BOT = Rule(
     "bot check",
@@ -89,7 +97,7 @@ _BOT = Rule(
         "verify security": 2.5,
         "verify human|robot|browser|request|security headline": 2,
         "robot request|denied|browser": 3,
-        "robot|human headline": 1.5,
+        "robot|human you|verify|captcha headline": 1.5,
         "robot|human": 1.5,
         "captcha": 2,
         "captcha headline": 1.5,
@@ -103,19 +111,22 @@ _BOT = Rule(
         "markup captcha|verify": 2,
         "url captcha|verify": 1.5,
     },
-    {"challenge service": 8, "captcha": 2, "reload": 2, "long id": 1, "message form": -5},
+    {"challenge service": 10, "captcha": 2, "reload": 2, "long id": 1, "message form": -5},
 )
 _ERROR = Rule(
     "error page",
     "not_found|error|status|denied|unavailable|outage|maintenance|server|go_back|page",
     6,
-    "not_found page|status headline",
+    "not_found|denied page|site|status|server|sorry headline",
     {
         "not_found": 2.5,
         "not_found page|site|status|server": 2.5,
         "not_found|outage headline": 2.5,
         "status": 1,
         "status alone headline": 3,
+        "status error alone headline": 1.5,
+        "not_found alone headline": 1,
+        "not_found page|status headline": 2,
         "status error|denied|unavailable|outage": 3,
         "error": 1.5,
         "error headline": 1.5,
@@ -127,7 +138,8 @@ _ERROR = Rule(
         "unavailable": 1.5,
         "unavailable page|site|server|account|hosting": 2.5,
         "maintenance": 1.5,
-        "maintenance site|page|unavailable|server|outage": 2.5,
+        "maintenance site|page|unavailable|server|outage": 1.5,
+        "maintenance this|you|sorry|unavailable": 1.5,
         "sorry": 1.5,
         "go_back": 1,
         "go_back page": 0.5,
@@ -135,13 +147,13 @@ _ERROR = Rule(
         "markup error|status|not_found|maintenance": 1.5,
         "url error|status|not_found|maintenance|outage": 1,
     },
-    {"long id": 0.5, "noindex": 1, "program error": 3.5},
+    {"long id": 0.5, "noindex": 1, "status as title": 1.5, "program error": 3.5},
 )
 _DEFAULT = Rule(
     "default server page",
     "software|default|hosting|upload|ready|construction|soon|server|domain|page",
     7,
-    "default page|site headline",
+    "default headline",
     {
         "default headline": 1.5,
         "ready headline": 1,
@@ -159,7 +171,7 @@ _DEFAULT = Rule(
         "construction": 2,
         "construction site|address|domain": 2.5,
         "construction|soon headline": 2,
-        "soon": 1.5,
+        "soon": 2,
         "soon site|address|domain": 2.5,
         "markup soon|construction|default": 1.5,
     },
@@ -168,7 +180,7 @@ _DEFAULT = Rule(
 _CONSENT = Rule(
     "consent wall",
     "consent|choice|tracking|age",
-    4,
+    4.5,
     "consent|choice|continue headline",
     {
         "cookie": 1.5,
@@ -176,6 +188,7 @@ _CONSENT = Rule(
         "consent": 1.5,
         "consent choice|tracking": 2,
         "consent|choice alone": 1,
+        "you tracking|cookie": 1.5,
         "tracking site|continue": 1,
         "choice": 1,
         "tracking": 1,
@@ -186,7 +199,7 @@ _CONSENT = Rule(
         "markup consent|cookie|age": 1,
         "url consent|age": 2,
     },
-    {"buttons": 1, "no buttons": -2, "consent form": 3},
+    {"buttons": 1, "no buttons": -3, "consent form": 3},
 )
 _SIGN_IN = Rule(
     "sign-in wall",
@@ -203,10 +216,10 @@ _SIGN_IN = Rule(
         "members": 3,
         "password": 1,
         "account": 1.5,
-        "markup sign_in|password": 1,
+        "markup sign_in|password": 1.5,
         "url sign_in|password": 1.5,
     },
-    {"password field": 4, "message form": -3},
+    {"password field": 4, "password form": 2, "hidden form": -4, "no buttons": -2, "message form": -3},
 )
 _SHELL = Rule(
     "script shell",
@@ -224,7 +237,7 @@ _SHELL = Rule(
         "javascript|browser enable|required headline": 1.5,
         "markup loading|javascript": 1.5,
     },
-    {"script": 1.5, "empty mount point": 4, "only scripts": 5, "reload": 1.5},
+    {"script": 1.5, "empty mount point": 4, "spinner": 2.5, "only scripts": 5, "reload": 1.5},
 )
 RULES = (_PARKED, _BOT, _ERROR, _DEFAULT, _CONSENT, _SIGN_IN, _SHELL)
 

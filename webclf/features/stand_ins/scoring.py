@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from webclf.features.compiled import Bytes, Integers
 from webclf.features.stand_ins import rules
-from webclf.features.stand_ins.concepts import ADDRESS, MARKUP, TEXT, URL, Lexicon, any_of, lexicon
+from webclf.features.stand_ins.concepts import FORMS, MARKUP, TEXT, URL, Lexicon, any_of, lexicon
 from webclf.features.stand_ins.sentences import WORD, read_sentences
 from webclf.features.text.words import Words
 from webclf.jit import loop
@@ -16,30 +16,28 @@ from webclf.jit import loop
 Floats = NDArray[np.float64]
 
 _CUE_PARTS = 4
+# A notice is brief, or speaks to its reader. Cues count half in a longer sentence, and not at all
+# if it is impersonal too.
+_BRIEF = 14 * WORD
+# Less than this, below a heading, is a caption or a slogan.
+_STATEMENT = 5 * WORD
+_N_KINDS = len(rules.RULES)
+_DOUBTS, _EXPLANATION = 2 * _N_KINDS, 2 * _N_KINDS + 1
+_UNRELATED, _RELATED, _OWN_SUBJECT = range(3)
 
 
 class WordScores(NamedTuple):
     """What the words of some pages say, with a row for each page and a column for each kind."""
 
-    gains: Floats
-    lengths: Floats
-    """The points lost for the amount of text."""
+    points: Floats
     announced: NDArray[np.bool_]
-    doubts: Floats
-    """The points lost for what speaks for a real page. It has one column."""
-
-    def total(self, rows: slice | int = slice(None), sign_doubts: float = 0) -> Floats:
-        """Return the points of some pages for each kind, before those for its own signs."""
-        doubts = self.doubts[rows] + sign_doubts
-        lenient = self.announced[rows] & (doubts <= rules.MAX_DOUBT)
-        factor = np.where(lenient, rules.ANNOUNCED_LENGTH_FACTOR, 1)
-        return self.gains[rows] - factor * self.lengths[rows] - doubts
+    """Whether the page has the kind's announcement, and nothing in its opening denies it."""
 
     def with_signs(self, row: int, signs: set[str]) -> Floats:
-        """Return one page's points for each kind."""
-        doubts = sum(rules.REAL_SIGNS.get(sign, 0) for sign in signs)
+        """Return one page's points for each kind, with those for its signs."""
         gains = [sum(rule.signs.get(sign, 0) for sign in signs) for rule in rules.RULES]
-        return self.total(row, doubts) + gains
+        doubts = sum(rules.REAL_SIGNS.get(sign, 0) for sign in signs)
+        return self.points[row] + gains - _leniency(self.announced[row]) * doubts
 
 
 class _Tables(NamedTuple):
@@ -47,10 +45,11 @@ class _Tables(NamedTuple):
 
     cues: Integers
     """A column for each cue: the sets of concepts that a sentence must have one of each."""
-    columns: Integers
-    """Where each cue adds its points: to a kind's gains, to its announcement, or to the doubts."""
+    totals: Integers
+    """What each cue adds to: a kind's gains, its announcement, _DOUBTS or _EXPLANATION."""
     points: Floats
     subjects: Integers
+    personal: int
 
 
 @cache
@@ -60,38 +59,43 @@ def _tables() -> _Tables:
         place = parts[0] if parts[0] in (MARKUP, URL) else TEXT
         return parts + [place] * (_CUE_PARTS - len(parts))
 
-    columns = [rule.cues for rule in rules.RULES]
-    columns += [{rule.announcement: 1} for rule in rules.RULES]
-    columns.append(rules.REAL_CUES)
+    totals = [rule.cues for rule in rules.RULES]
+    totals += [{rule.announcement: 1} for rule in rules.RULES]
+    totals += [rules.REAL_CUES, rules.EXPLANATION_CUES]
     return _Tables(
-        np.array([parts_of(cue) for cues in columns for cue in cues]).T.copy(),
-        np.repeat(np.arange(len(columns)), list(map(len, columns))),
-        np.array([worth for cues in columns for worth in cues.values()], np.float64),
+        np.array([parts_of(cue) for cues in totals for cue in cues]).T.copy(),
+        np.repeat(np.arange(len(totals)), list(map(len, totals))),
+        np.array([worth for cues in totals for worth in cues.values()], np.float64),
         np.array([any_of(rules.COMMON_SUBJECTS) | any_of(rule.subjects) for rule in rules.RULES]),
+        any_of(rules.PERSONAL),
     )
 
 
-def score_words(text: Bytes, words: Words, zone_of: Bytes, firsts: Integers, ends: Integers) -> WordScores:
+def _leniency(announced: NDArray[np.bool_]) -> Floats:
+    return np.where(announced, rules.ANNOUNCED_LOSS, 1)
+
+
+def score_words(
+    text: Bytes, words: Words, zone_of: Bytes, firsts: Integers, ends: Integers
+) -> WordScores:
     """Score the pages whose words run from `firsts` to `ends`."""
-    n_kinds, tables = len(rules.RULES), _tables()
+    tables = _tables()
     sentences = np.empty((int((ends - firsts).max()) + 2, 2), np.int64)
-    found = np.empty(len(tables.points), np.bool_)
-    points = np.zeros((len(ends), 2 * n_kinds + 1))
-    sizes = np.zeros((2, len(ends), n_kinds), np.int64)
-    terms = lexicon()
-    _add_points(text, words, zone_of, firsts, ends, terms, tables, sentences, found, points, sizes)
-    unrelated, related = sizes / WORD
-    rates = [rule.words_per_point for rule in rules.RULES]
-    return WordScores(
-        gains=np.minimum(points[:, :n_kinds], rules.MAX_CUE_POINTS),
-        lengths=unrelated / rates + related / rules.RELATED_WORDS_PER_POINT,
-        announced=points[:, n_kinds:-1] > 0,
-        doubts=points[:, -1:],
-    )
+    found = np.empty(len(tables.points))
+    totals = np.zeros((len(ends), _EXPLANATION + 1))
+    sizes = np.zeros((3, len(ends), _N_KINDS))
+    _add_up(text, words, zone_of, firsts, ends, lexicon(), tables, sentences, found, totals, sizes)
+
+    gains = np.minimum(totals[:, :_N_KINDS], rules.MAX_CUE_POINTS)
+    losses = totals[:, _DOUBTS, None] + sizes[_RELATED] / WORD / rules.RELATED_WORDS_PER_POINT
+    losses += sizes[_UNRELATED] / WORD / [rule.words_per_point for rule in rules.RULES]
+    denials = totals[:, _EXPLANATION, None] + rules.OWN_SUBJECT_POINTS * sizes[_OWN_SUBJECT]
+    announced = (totals[:, _N_KINDS:_DOUBTS] > 0) & (denials == 0)
+    return WordScores(gains - _leniency(announced) * losses - denials, announced)
 
 
 @loop
-def _add_points(
+def _add_up(
     text: Bytes,
     words: Words,
     zone_of: Bytes,
@@ -100,24 +104,33 @@ def _add_points(
     terms: Lexicon,
     tables: _Tables,
     sentences: Integers,
-    found: NDArray[np.bool_],
-    points: Floats,
-    sizes: Integers,
+    found: Floats,
+    totals: Floats,
+    sizes: Floats,
 ) -> None:
     """Add up each page's cues, and its sentences that are unrelated and related to each kind."""
-    cues, columns, worths, subjects = tables
+    cues, subjects = tables.cues, tables.subjects
     for page in range(len(ends)):
         for cue in range(len(found)):
-            found[cue] = False
+            found[cue] = 0
         first, end = firsts[page], ends[page]
-        for row in range(read_sentences(text, words, zone_of, first, end, terms, sentences)):
-            concepts = sentences[row, 0]
-            for kind in range(len(subjects)):
-                sizes[int(concepts & subjects[kind] != 0 and concepts & TEXT != 0), page, kind] += sentences[row, 1]
-            for cue in range(len(found) if concepts >= ADDRESS else 0):
+        n_rows, heading = read_sentences(text, words, zone_of, first, end, terms, sentences)
+        for row in range(n_rows):
+            concepts, size = sentences[row, 0], sentences[row, 1]
+            weight = 1.0
+            if size > _BRIEF and concepts & TEXT:
+                weight = 0.5 if concepts & tables.personal else 0.0
+            for kind in range(_N_KINDS):
+                related = concepts & subjects[kind] != 0 and concepts & TEXT != 0
+                sizes[_RELATED, page, kind] += size * weight * related
+                sizes[_UNRELATED, page, kind] += size * (1 - weight * related)
+                if row == heading + 1 and size >= _STATEMENT and not related:
+                    sizes[_OWN_SUBJECT, page, kind] = sentences[heading, 0] & subjects[kind] == 0
+            for cue in range(len(found) if concepts & ~FORMS else 0):
                 holds = True
                 for part in range(_CUE_PARTS):
                     holds &= concepts & cues[part, cue] != 0
-                found[cue] |= holds
+                share = 1.0 if tables.totals[cue] == _DOUBTS else weight
+                found[cue] = max(found[cue], share * holds)
         for cue in range(len(found)):
-            points[page, columns[cue]] += worths[cue] * found[cue]
+            totals[page, tables.totals[cue]] += tables.points[cue] * found[cue]

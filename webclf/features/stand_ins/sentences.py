@@ -5,6 +5,7 @@ from webclf.features.html import zones
 from webclf.features.stand_ins.concepts import (
     ADDRESS,
     ALONE,
+    FORMS,
     HEADLINE,
     MARKUP,
     QUOTING,
@@ -18,7 +19,7 @@ from webclf.jit import inline, step
 
 # Sizes are in sixteenths of a word of prose.
 WORD = 16
-_ALONE_SIZE = 4 * WORD
+_ALONE_SIZE = 5 * WORD
 _HEADLINE_SIZE = 12 * WORD
 _HEADINGS = 2
 _MAX_CLASSES = 100
@@ -83,15 +84,16 @@ def _read_gap(text: Bytes, start: int, end: int) -> int:
 @step
 def read_sentences(
     text: Bytes, words: Words, zone_of: Bytes, first: int, end: int, terms: Lexicon, out: Integers
-) -> int:
-    """Write a row (concepts, size) for each sentence of one page's words, and return how many.
+) -> tuple[int, int]:
+    """Write a row (concepts, size) for each sentence of one page's words.
 
+    Return how many there are, and the row of the first heading, which is negative without one.
     The first two rows stand for the page's URL and for the names of its classes, and the first has
     the size of the text that was not read. Terms in quotation marks give only QUOTING.
     """
     out[0, 0], out[0, 1], out[1, 0], out[1, 1] = URL, 0, MARKUP, 0
     n_rows, n_headings, n_classes, unrelated, read = 2, 0, 0, 0, 0
-    word = first
+    word, heading = first, -2
     while word < end:
         zone = zone_of[unsigned(word)]
         if zone > zones.TITLE:
@@ -131,13 +133,15 @@ def read_sentences(
 
         is_heading = zone & ~zones.NOSCRIPT == zones.HEADING
         n_headings += is_heading
+        if is_heading and n_headings == 1:
+            heading = n_rows
         leads = (is_heading and n_headings <= _HEADINGS) or (zone == 0 and read == 0)
         if (zone == zones.TITLE or leads) and length <= _HEADLINE_SIZE:
             concepts |= HEADLINE
         if length <= _ALONE_SIZE:
             concepts |= ALONE
         read += zone <= zones.HEADING
-        unrelated += size * (concepts < ADDRESS)
+        unrelated += size * (concepts & ~FORMS == 0)
         out[n_rows, 0], out[n_rows, 1] = concepts, size // 4 if zone == zones.TITLE else size
         n_rows += 1
-    return n_rows
+    return n_rows, heading

@@ -14,7 +14,7 @@ _NAMES = {
     "challenge service": b"cf_chl_opt cf-chl- challenge-form challenge-stage anubis_challenge"
     b" px-captcha captcha-delivery.com /.well-known/ddos-guard gokuprops sgcaptcha"
     b" sucuri_cloudproxy wudnsai= cf-browser-verification",
-    "captcha": b"captcha turnstile data-sitekey",
+    "captcha": b"recaptcha h-captcha hcaptcha turnstile sitekey /captcha captcha- captcha_ =\"captcha",
     "script": b"<script",
     "message form": b"<textarea",
     "quotation": b"<blockquote <pre <code",
@@ -36,12 +36,16 @@ _STOCK_PAGE = (
 _PATTERNS = {
     "stock page": _STOCK_PAGE,
     "password field": rb"type\s?=\s?[\"']?password",
+    "password form": rb"action=[\"']?[^\"'>\s]{0,200}(?:log-?in|sign-?in|auth|sso|saml)",
+    "status as title": rb"<(?:title|h1)[^<>]{0,200}>\s*(?:error |http )?(?:40[134]|50[023])\s*<",
+    "spinner": rb"class=[\"']?[^\"'>]{0,200}(?:spinner|skeleton)",
+    "hidden form": rb"<form[^<>]{0,200}(?:hidden|display: ?none)",
     "consent form": rb"action=[\"']?[^\"'>\s]{0,200}(?:consent|cookie|privacy)",
     "buttons": rb"<(?:button|input|form|dialog|iframe)",
     "article": rb"<(?:time\b|meta[^<>]{1,40}og:type[^<>]{1,20}article)",
     "empty mount point": rb"<(?:app-root|(?:div|main) id=[\"']?_{0,3}"
     rb"(?:root|app|next|nuxt|gatsby|q-app|svelte)\b)[^<>]{0,200}>[^<]{0,40}</",
-    "program error": rb"</b> on line <b>\d",
+    "program error": rb"</b> on line <b>\d|<h1>server error in '",
     "long id": rb"[>:] ?(?=[a-f.-]{0,8}\d)[\da-f][\da-f.-]{11,60} ?<",
 }
 _STATUSES = set(b"400 401 403 404 405 410 429 500 502 503 504".split())

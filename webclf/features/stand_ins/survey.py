@@ -25,13 +25,11 @@ from webclf.page import Page
 # A page with more words of prose is real.
 _MAX_WORDS = 600
 # A page opens with its title, and this many words of its prose and of its headings.
-_OPENING_WORDS, _OPENING_HEADING_WORDS = 20, 8
+_OPENING_WORDS, _OPENING_HEADING_WORDS = 20, 12
 # Copies of a longer page are more likely a syndicated text than a stand-in.
 _MAX_COPY_WORDS = 150
 # The most that signs are expected to add, on a page with a script, field or frame, and without.
 _SIGN_POINTS, _STATIC_SIGN_POINTS = 11, 3.5
-# With this many points for cues, a page of any length may be one that a server comes with.
-_MANY_CUE_POINTS = 12
 _SCRIPT, _INPUT, _IFRAME = map(hash_name, ["script", "input", "iframe"])
 _N_FACTS = 6
 _SHOWN, _HAS_TEXT, _ACTIVE, _WORTH_SCORING, _SIGNATURE, _HAS_ADDRESS = range(_N_FACTS)
@@ -64,8 +62,8 @@ def survey(pages: Sequence[Page], scanned: Scanned, words: Words) -> Survey:
     if len(chosen):
         scores = score_words(scanned.text, words, zone_of, bounds[chosen], bounds[chosen + 1])
         reach = np.where(facts[_ACTIVE, chosen], _SIGN_POINTS, _STATIC_SIGN_POINTS)
-        suspects = scores.total().max(axis=1) + reach >= POINTS_NEEDED
-        suspects |= scores.gains.max(axis=1) >= _MANY_CUE_POINTS
+        suspects = scores.points.max(axis=1) + reach >= POINTS_NEEDED
+        suspects |= scores.announced.any(axis=1)  # The page that a server comes with may be long.
         for row in np.flatnonzero(suspects).tolist():
             page = chosen[row]
             points = scores.with_signs(row, find_signs(pages[page], facts[_HAS_TEXT, page]))
