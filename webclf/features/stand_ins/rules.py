@@ -12,6 +12,7 @@ defined by their words in `concepts.toml`. The others are:
 The signs are defined in `signs.py`. Each cue and sign counts once.
 """
 
+import math
 from typing import NamedTuple
 
 
@@ -25,6 +26,8 @@ class Rule(NamedTuple):
     """A cue that says so plainly what the page is that the rest of it matters less."""
     cues: dict[str, float]
     signs: dict[str, float]
+    max_words: float = math.inf
+    """The most words that it may have in unrelated sentences."""
 
 
 POINTS_NEEDED = 5
@@ -38,7 +41,7 @@ RELATED_WORDS_PER_POINT = 30
 COMMON_SUBJECTS = "site|browser|wait|sorry|owner|legal|continue|javascript|trace|cookie"
 # Unless it has next to no prose, a page that opens with none of these is real.
 OPENING_CONCEPTS = (
-    "domain|sale_or_expiry|parked|searches|robot|verify|captcha|solve|not_found|error|status|denied"
+    "domain|sale_or_expiry|parked|searches|robot|human|verify|captcha|solve|not_found|error|status|denied"
     "|unavailable|outage|maintenance|default|hosting|ready|construction|soon|cookie|consent"
     "|tracking|age|sign_in|password|members|loading|javascript"
 )
@@ -57,7 +60,7 @@ REAL_CUES = {
     "business": 2.5,
     "quoting": 1.5,
 }
-REAL_SIGNS = {"article": 3, "quotation": 2.5, "several statuses": 7}
+REAL_SIGNS = {"article": 3, "quotation": 2.5, "long paragraph": 2, "several statuses": 7}
 
 _PARKED = Rule(
     "parked or for-sale domain",
@@ -78,19 +81,19 @@ _PARKED = Rule(
         "domain": 1,
         "domain owner": 1.5,
         "buy": 1,
-        "sale_or_expiry|parked": 0.5,
+        "sale_or_expiry|parked": 1,
         "trade": 1,
         "buy trade|business": 1.5,
         "this domain business": 2,
         "markup parked|domain": 1.5,
     },
-    {"parking service": 11, "host as heading": 2, "front page": 0.5},
+    {"parking service": 15, "host as heading": 2, "front page": 0.5},
 )
 _BOT = Rule(
     "bot check",
     "robot|human|verify|captcha|security|request|solve|denied|page",
     6,
-    "verify|captcha human|robot|browser headline",
+    "verify|captcha human|robot|browser|security headline",
     {
         "verify human|robot": 4,
         "verify browser|request": 2.5,
@@ -99,6 +102,7 @@ _BOT = Rule(
         "robot request|denied|browser": 3,
         "robot|human you|verify|captcha headline": 1.5,
         "robot|human": 1.5,
+        "robot|human you": 1,
         "captcha": 2,
         "captcha headline": 1.5,
         "solve": 2,
@@ -111,7 +115,15 @@ _BOT = Rule(
         "markup captcha|verify": 2,
         "url captcha|verify": 1.5,
     },
-    {"challenge service": 10, "captcha": 2, "reload": 2, "long id": 1, "message form": -5},
+    {
+        "challenge service": 12,
+        "captcha": 2,
+        "reload": 2,
+        "long id": 1,
+        "message form": -5,
+        "lone field": 2,
+        "progress": 1.5,
+    },
 )
 _ERROR = Rule(
     "error page",
@@ -131,11 +143,13 @@ _ERROR = Rule(
         "error": 1.5,
         "error headline": 1.5,
         "error server|sorry|request|page|site": 2,
-        "outage": 3.5,
+        "outage page|site|server": 1,
+        "outage": 4,
         "denied": 1.5,
         "denied|unavailable|maintenance headline": 2,
         "denied page|site|server|request|account": 2,
         "unavailable": 1.5,
+        "unavailable javascript": -4,
         "unavailable page|site|server|account|hosting": 2.5,
         "maintenance": 1.5,
         "maintenance site|page|unavailable|server|outage": 1.5,
@@ -199,7 +213,7 @@ _CONSENT = Rule(
         "markup consent|cookie|age": 1,
         "url consent|age": 2,
     },
-    {"buttons": 1, "no buttons": -3, "consent form": 3},
+    {"buttons": 1, "two answers": 2, "no buttons": -3, "consent form": 3},
 )
 _SIGN_IN = Rule(
     "sign-in wall",
@@ -219,7 +233,7 @@ _SIGN_IN = Rule(
         "markup sign_in|password": 1.5,
         "url sign_in|password": 1.5,
     },
-    {"password field": 4, "password form": 2, "hidden form": -4, "no buttons": -2, "message form": -3},
+    {"password field": 5.5, "password form": 2, "hidden form": -5.5, "message form": -3},
 )
 _SHELL = Rule(
     "script shell",
@@ -228,6 +242,7 @@ _SHELL = Rule(
     "javascript enable|required headline",
     {
         "javascript headline": 1.5,
+        "javascript": 1,
         "loading": 2,
         "loading alone|wait": 1.5,
         "loading headline": 1,
@@ -237,7 +252,15 @@ _SHELL = Rule(
         "javascript|browser enable|required headline": 1.5,
         "markup loading|javascript": 1.5,
     },
-    {"script": 1.5, "empty mount point": 4, "spinner": 2.5, "only scripts": 5, "reload": 1.5},
+    {
+        "script": 1.5,
+        "empty mount point": 4,
+        "progress": 3,
+        "ellipsis": 2,
+        "only scripts": 7,
+        "reload": 1.5,
+    },
+    max_words=10,
 )
 RULES = (_PARKED, _BOT, _ERROR, _DEFAULT, _CONSENT, _SIGN_IN, _SHELL)
 

@@ -17,9 +17,9 @@ Floats = NDArray[np.float64]
 
 _CUE_PARTS = 4
 # A notice is brief, or speaks to its reader. Cues count half in a longer sentence, and not at all
-# if it is impersonal too.
-_BRIEF = 14 * WORD
-# Less than this, below a heading, is a caption or a slogan.
+# if it is impersonal too, unless the whole page is too short to be an article.
+_BRIEF, _NOTICE = 14 * WORD, 35 * WORD
+# Less than this is a caption or a slogan.
 _STATEMENT = 5 * WORD
 _N_KINDS = len(rules.RULES)
 _DOUBTS, _EXPLANATION = 2 * _N_KINDS, 2 * _N_KINDS + 1
@@ -80,7 +80,7 @@ def score_words(
 ) -> WordScores:
     """Score the pages whose words run from `firsts` to `ends`."""
     tables = _tables()
-    sentences = np.empty((int((ends - firsts).max()) + 2, 2), np.int64)
+    sentences = np.empty((int((ends - firsts).max()) + 2, 3), np.int64)
     found = np.empty(len(tables.points))
     totals = np.zeros((len(ends), _EXPLANATION + 1))
     sizes = np.zeros((3, len(ends), _N_KINDS))
@@ -90,6 +90,7 @@ def score_words(
     losses = totals[:, _DOUBTS, None] + sizes[_RELATED] / WORD / rules.RELATED_WORDS_PER_POINT
     losses += sizes[_UNRELATED] / WORD / [rule.words_per_point for rule in rules.RULES]
     denials = totals[:, _EXPLANATION, None] + rules.OWN_SUBJECT_POINTS * sizes[_OWN_SUBJECT]
+    denials[sizes[_UNRELATED] / WORD > [rule.max_words for rule in rules.RULES]] = np.inf
     announced = (totals[:, _N_KINDS:_DOUBTS] > 0) & (denials == 0)
     return WordScores(gains - _leniency(announced) * losses - denials, announced)
 
@@ -115,10 +116,14 @@ def _add_up(
             found[cue] = 0
         first, end = firsts[page], ends[page]
         n_rows, heading = read_sentences(text, words, zone_of, first, end, terms, sentences)
+        length = own_length = 0
+        for row in range(n_rows):
+            length += sentences[row, 1]
+            own_length += sentences[row, 1] * (not sentences[row, 2])
         for row in range(n_rows):
             concepts, size = sentences[row, 0], sentences[row, 1]
             weight = 1.0
-            if size > _BRIEF and concepts & TEXT:
+            if length > _NOTICE and size > _BRIEF and concepts & TEXT:
                 weight = 0.5 if concepts & tables.personal else 0.0
             for kind in range(_N_KINDS):
                 related = concepts & subjects[kind] != 0 and concepts & TEXT != 0
@@ -126,6 +131,8 @@ def _add_up(
                 sizes[_UNRELATED, page, kind] += size * (1 - weight * related)
                 if row == heading + 1 and size >= _STATEMENT and not related:
                     sizes[_OWN_SUBJECT, page, kind] = sentences[heading, 0] & subjects[kind] == 0
+            if sentences[row, 2] and own_length >= _STATEMENT:
+                weight /= 2  # Most real pages have a cookie banner, or a notice about scripts.
             for cue in range(len(found) if concepts & ~FORMS else 0):
                 holds = True
                 for part in range(_CUE_PARTS):

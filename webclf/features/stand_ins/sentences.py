@@ -26,6 +26,7 @@ _MAX_CLASSES = 100
 _LONGEST_QUOTE = 8
 # Once this much is about nothing that stand-ins speak of, the rest of the text is only measured.
 _ENOUGH = 50 * WORD
+_ASIDE = zones.NAVIGATION | zones.NOSCRIPT
 _ENDS_SENTENCE, _QUOTES = 1, 2
 
 
@@ -70,28 +71,31 @@ def _read_gap(text: Bytes, start: int, end: int) -> int:
         byte = text[at]
         three = (text[at - 2] << 16 | text[at - 1] << 8 | byte) if at >= start + 2 else 0
         spaced = at + 1 < end and text[at + 1] == 32
-        if spaced and (byte == ord(".") or byte == ord("|") or byte == ord("-")):
+        if (spaced and (byte == ord(".") or byte == ord("|") or byte == ord("-"))) or three == 0xE38082 or three == 0xE28093:
             found = _ENDS_SENTENCE
-        elif three == 0xE38082 or three == 0xE28093:  # An ideographic full stop, an en dash
-            found = _ENDS_SENTENCE
-        elif three == 0xE2809C or three == 0xE2809E or three == 0xE3808C:  # Opening marks
-            found |= _QUOTES
-        elif (byte == ord('"') and at + 1 == end) or (byte == 0xAB and text[at - 1] == 0xC2):
+        elif three == 0xE2809C or three == 0xE2809E or three == 0xE3808C or (byte == ord('"') and at + 1 == end) or (byte == 0xAB and text[at - 1] == 0xC2):  # Opening marks
             found |= _QUOTES
     return found
+
+
+@inline
+def _write(out: Integers, row: int, concepts: int, size: int, aside: int) -> None:
+    out[row, 0], out[row, 1], out[row, 2] = concepts, size, aside
 
 
 @step
 def read_sentences(
     text: Bytes, words: Words, zone_of: Bytes, first: int, end: int, terms: Lexicon, out: Integers
 ) -> tuple[int, int]:
-    """Write a row (concepts, size) for each sentence of one page's words.
+    """Write a row (concepts, size, whether it is aside) for each sentence of one page's words.
 
     Return how many there are, and the row of the first heading, which is negative without one.
     The first two rows stand for the page's URL and for the names of its classes, and the first has
-    the size of the text that was not read. Terms in quotation marks give only QUOTING.
+    the size of the text that was not read. Menus, banners and `noscript` are aside. Terms in
+    quotation marks give only QUOTING.
     """
-    out[0, 0], out[0, 1], out[1, 0], out[1, 1] = URL, 0, MARKUP, 0
+    _write(out, signed(0), signed(URL), signed(0), signed(0))
+    _write(out, signed(1), signed(MARKUP), signed(0), signed(0))
     n_rows, n_headings, n_classes, unrelated, read = 2, 0, 0, 0, 0
     word, heading = first, -2
     while word < end:
@@ -142,6 +146,7 @@ def read_sentences(
             concepts |= ALONE
         read += zone <= zones.HEADING
         unrelated += size * (concepts & ~FORMS == 0)
-        out[n_rows, 0], out[n_rows, 1] = concepts, size // 4 if zone == zones.TITLE else size
+        size = size // 4 if zone == zones.TITLE else size
+        _write(out, n_rows, concepts, size, signed(zone & _ASIDE != 0))
         n_rows += 1
     return n_rows, heading

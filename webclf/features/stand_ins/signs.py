@@ -14,7 +14,7 @@ _NAMES = {
     "challenge service": b"cf_chl_opt cf-chl- challenge-form challenge-stage anubis_challenge"
     b" px-captcha captcha-delivery.com /.well-known/ddos-guard gokuprops sgcaptcha"
     b" sucuri_cloudproxy wudnsai= cf-browser-verification",
-    "captcha": b"recaptcha h-captcha hcaptcha turnstile sitekey /captcha captcha- captcha_ =\"captcha",
+    "captcha": b'recaptcha h-captcha hcaptcha turnstile sitekey /captcha captcha- captcha_ ="captcha',
     "script": b"<script",
     "message form": b"<textarea",
     "quotation": b"<blockquote <pre <code",
@@ -38,17 +38,22 @@ _PATTERNS = {
     "password field": rb"type\s?=\s?[\"']?password",
     "password form": rb"action=[\"']?[^\"'>\s]{0,200}(?:log-?in|sign-?in|auth|sso|saml)",
     "status as title": rb"<(?:title|h1)[^<>]{0,200}>\s*(?:error |http )?(?:40[134]|50[023])\s*<",
-    "spinner": rb"class=[\"']?[^\"'>]{0,200}(?:spinner|skeleton)",
+    "progress": rb"<(?:progress|\w{1,4} class=[\"']?[^\"'>]{0,200}(?:spin|skeleton|splash))",
+    "ellipsis": rb"(?:\.\.\.|\xe2\x80\xa6|&hellip;)\s{0,20}</",
+    "two answers": rb"</button>\s{0,80}<button",
     "hidden form": rb"<form[^<>]{0,200}(?:hidden|display: ?none)",
     "consent form": rb"action=[\"']?[^\"'>\s]{0,200}(?:consent|cookie|privacy)",
     "buttons": rb"<(?:button|input|form|dialog|iframe)",
-    "article": rb"<(?:time\b|meta[^<>]{1,40}og:type[^<>]{1,20}article)",
-    "empty mount point": rb"<(?:app-root|(?:div|main) id=[\"']?_{0,3}"
+    "article": rb"<(?:time\b|article\b|meta[^<>]{1,40}og:type[^<>]{1,20}article)",
+    "empty mount point": rb"<(?:app-root|\w{1,20}-app|(?:div|main) id=[\"']?_{0,3}"
     rb"(?:root|app|next|nuxt|gatsby|q-app|svelte)\b)[^<>]{0,200}>[^<]{0,40}</",
+    "long paragraph": rb"<p\b[^<>]{0,200}>\s{0,80}(?:[^<\s]{1,40}\s{1,40}){40}",
     "program error": rb"</b> on line <b>\d|<h1>server error in '",
     "long id": rb"[>:] ?(?=[a-f.-]{0,8}\d)[\da-f][\da-f.-]{11,60} ?<",
 }
 _STATUSES = set(b"400 401 403 404 405 410 429 500 502 503 504".split())
+_FIELD = re.compile(rb"<input(?![^<>]{0,200}(?:hidden|submit|search|mail|password))")
+_PROSE = re.compile(rb"(<(?:p|li|td|a|b|i|em|strong|code|pre|/\w{1,6})\b[^<>]{0,200}>)[^<]+")
 _URL = re.compile(r"[^/]*//(?:www\.)?([^/:?#]+)[^/?#]*/?(?:index\.\w+)?([^?#]*)")
 _STATUS = re.compile(rb"[> ]([45][0-2]\d)[< :]")
 
@@ -59,10 +64,13 @@ def find_signs(page: Page, has_text: bool) -> set[str]:
     if len(source) > 2 * _END_BYTES:
         source = source[:_END_BYTES] + source[-_END_BYTES:]
     source = source.lower()
-    signs = {sign for sign, names in _NAMES.items() if any(n in source for n in names.split())}
+    markup = _PROSE.sub(rb"\1", source)  # An article may name a parking service.
+    signs = {sign for sign, names in _NAMES.items() if any(n in markup for n in names.split())}
     signs |= {sign for sign, pattern in _PATTERNS.items() if re.search(pattern, source)}
     if len(set(_STATUS.findall(source)) & _STATUSES) > 2:
         signs.add("several statuses")
+    if len(_FIELD.findall(source)) == 1:
+        signs.add("lone field")
     if "buttons" not in signs:
         signs.add("no buttons")
     if "script" in signs and not has_text:
