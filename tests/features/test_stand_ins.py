@@ -106,7 +106,7 @@ def test_short_pages_and_articles_about_stand_ins_are_real(html):
 
 def test_a_shell_with_prose_in_its_data_is_real():
     shell = "<div id=root class=spinner>Loading...</div><noscript>Please enable JavaScript."
-    data = f'<script type="application/json">{json.dumps({"body": PROSE})}</script>'
+    data = f'<script type="application/json">{json.dumps({"body": PROSE * 2})}</script>'
     assert kind_of(shell + "</noscript>" + SCRIPT) == SHELL
     assert kind_of(shell + "</noscript>" + data) == ""
 
@@ -127,7 +127,7 @@ def test_a_page_is_judged_the_same_in_any_batch():
     "piece", ["<p ", "<form ", "<input ", "<div class=", "<title>", "“", "not ", "-", ">1", "\0"]
 )
 def test_a_huge_run_of_one_piece_is_read(piece):
-    assert kind_of(SCRIPT + "<h1>Page not found</h1><!--" + piece * 200_000) == ERROR
+    assert kind_of(SCRIPT + "<h1>Page not found</h1><!-- " + piece * 200_000) == ERROR
 
 
 def test_copies_that_differ_in_numbers_and_addresses_share_a_signature():

@@ -21,6 +21,7 @@ from webclf.jit import inline, step
 WORD = 16
 _ALONE_SIZE = 5 * WORD
 _HEADLINE_SIZE = 12 * WORD
+# How many of a page's headings may be headlines, and how many class names are read.
 _HEADINGS = 2
 _MAX_CLASSES = 100
 _LONGEST_QUOTE = 8
@@ -28,10 +29,14 @@ _LONGEST_QUOTE = 8
 _ENOUGH = 50 * WORD
 _ASIDE = zones.NAVIGATION | zones.NOSCRIPT
 _ENDS_SENTENCE, _QUOTES = 1, 2
+# Each character is held as the number that its UTF-8 bytes spell.
+_STOPS, _SPACED_STOPS, _OPENING_QUOTES = (
+    tuple(int.from_bytes(mark.encode()) for mark in marks) for marks in ("。–", ".|-", "“„«「")
+)
 
 
 @inline
-def size_of(text: Bytes, words: Words, word: int) -> int:
+def _size_of(text: Bytes, words: Words, word: int) -> int:
     """Return a word's size. In scripts without spaces, each character starts a shorter "word"."""
     if words.flags[unsigned(word)] & SYMBOL:
         return 0
@@ -66,14 +71,14 @@ def starts_address(text: Bytes, end: int) -> bool:
 @step
 def _read_gap(text: Bytes, start: int, end: int) -> int:
     """Return whether the punctuation between two words ends a sentence, and opens a quotation."""
-    found = 0
+    found = character = 0
     for at in range(start, end):
         byte = text[at]
-        three = (text[at - 2] << 16 | text[at - 1] << 8 | byte) if at >= start + 2 else 0
-        spaced = at + 1 < end and text[at + 1] == 32
-        if (spaced and (byte == ord(".") or byte == ord("|") or byte == ord("-"))) or three == 0xE38082 or three == 0xE28093:
+        character = signed(byte) if byte < 0x80 or byte >= 0xC0 else character << 8 | byte
+        spaced = at + 1 < end and text[at + 1] == ord(" ")
+        if character in _STOPS or (spaced and character in _SPACED_STOPS):
             found = _ENDS_SENTENCE
-        elif three == 0xE2809C or three == 0xE2809E or three == 0xE3808C or (byte == ord('"') and at + 1 == end) or (byte == 0xAB and text[at - 1] == 0xC2):  # Opening marks
+        elif character in _OPENING_QUOTES or (byte == ord('"') and at + 1 == end):
             found |= _QUOTES
     return found
 
@@ -108,7 +113,7 @@ def read_sentences(
             continue
 
         if unrelated >= _ENOUGH and zone != zones.TITLE:
-            out[0, 1] += _weigh(size_of(text, words, word), zone)
+            out[0, 1] += _weigh(_size_of(text, words, word), zone)
             word += 1
             continue
 
@@ -124,7 +129,7 @@ def read_sentences(
             found = concepts_at(words, word, end, terms)
             concepts |= QUOTING if quoted and found else found
             quoted -= quoted > 0
-            own = size_of(text, words, word)
+            own = _size_of(text, words, word)
             if starts_address(text, words.ends[unsigned(word)]):
                 concepts |= ADDRESS
             length += own

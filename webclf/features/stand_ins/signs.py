@@ -7,6 +7,7 @@ from webclf.page import Page
 # Of a larger source, only this much of each end is read.
 _END_BYTES = 2**15
 
+# A sign is found by any one of its names, which must stand in markup or a script.
 _NAMES = {
     "parking service": b"sedoparking parkingcrew parklogic bodis.com /caf.js parking-lander"
     b" window.park data-adblockkey sedo.com/search dan.com/buy afternic.com/forsale"
@@ -14,7 +15,7 @@ _NAMES = {
     "challenge service": b"cf_chl_opt cf-chl- challenge-form challenge-stage anubis_challenge"
     b" px-captcha captcha-delivery.com /.well-known/ddos-guard gokuprops sgcaptcha"
     b" sucuri_cloudproxy wudnsai= cf-browser-verification",
-    "captcha": b'recaptcha h-captcha hcaptcha turnstile sitekey /captcha captcha- captcha_ ="captcha',
+    "captcha": b'recaptcha h-captcha hcaptcha turnstile sitekey /captcha captcha- ="captcha',
     "script": b"<script",
     "message form": b"<textarea",
     "quotation": b"<blockquote <pre <code",
