@@ -19,7 +19,10 @@ _URL_START = re.compile(r"[a-z][a-z\d+.-]*://|www\.", re.IGNORECASE)
 
 
 def is_url(argument: str) -> bool:
-    """A bare `name.zip` could be a file or a host, and a mistyped file must not be fetched."""
+    """Tell whether an argument is an address to fetch.
+
+    A bare `name.zip` could be a file or a host, and a mistyped file must not be fetched.
+    """
     return bool(_URL_START.match(argument)) and not os.path.exists(argument)
 
 

@@ -21,7 +21,7 @@ MaxTime = Annotated[
 
 
 def _items(values: list[str] | None) -> list[str]:
-    """Allow both `-C 1,10` and `-C 1 -C 10`."""
+    """Split values at commas, so that `-C 1,10` is `-C 1 -C 10`."""
     return [item for value in values or () for item in value.replace(",", " ").split()]
 
 

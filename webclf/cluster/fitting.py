@@ -29,7 +29,7 @@ class Fitting:
     def __init__(
         self, client: Any, blocks: list[Any], width: int, weights: Any, squared: bool, seed: int
     ) -> None:
-        """`weights` multiply C for the rows of each class."""
+        """Prepare to fit on the workers. `weights` multiply C for the rows of each class."""
         self.client, self.blocks, self._weights, self._squared = client, blocks, weights, squared
         self._seeds = np.random.default_rng(seed)
         self._duals: list[Any] = [None] * len(blocks)

@@ -64,7 +64,10 @@ class Weighting:
     def from_frequencies(
         cls, seen: Frequencies, template_pages: NDArray[np.int32] | None = None
     ) -> "Weighting":
-        """`template_pages` is the result of `count_template_pages`, if it was found elsewhere."""
+        """Choose the terms to keep, and their IDF, from summed frequencies.
+
+        `template_pages` is the result of `count_template_pages`, if it was found elsewhere.
+        """
         terms = choose_terms(seen, template_pages)
         site = seen.site[terms]
         n_sites = (site != NO_SITE).astype(np.uint8) + (site == MANY_SITES)

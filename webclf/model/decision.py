@@ -23,7 +23,10 @@ class DecisionFunction:
 
     @classmethod
     def from_estimator(cls, estimator: Any, dtype: DTypeLike = np.float64) -> "DecisionFunction":
-        """`dtype` should be that of the patterns, or each product would convert the weights."""
+        """Copy what a fitted estimator needs in order to predict.
+
+        `dtype` should be that of the patterns, or each product would convert the weights.
+        """
         intercept = np.array(estimator.intercept_, np.float64, ndmin=1)
         if getattr(estimator, "kernel", "linear") == "linear":
             return cls(np.array(np.atleast_2d(estimator.coef_).T, dtype, order="C"), intercept)

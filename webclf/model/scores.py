@@ -147,7 +147,7 @@ def _quantile(n_blocks: int) -> float:
 
 
 def _wilson(share: float, error: float, n: int, n_blocks: int) -> Interval:
-    """Wilson's interval, for as many independent rows as would give this standard error.
+    """Return Wilson's interval for as many independent rows as give this standard error.
 
     Unlike share ± error, it stays inside [0, 1] and keeps a width when every answer is right.
     """

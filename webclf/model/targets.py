@@ -137,7 +137,7 @@ class OneLabel(Target):
         return f"{len(self.classes)} labels"
 
     def encode(self, truth: Iterable[Any]) -> tuple[Codes, Self]:
-        """Labels match in any spelling. Those that are new come after the known ones."""
+        """Turn labels, in any spelling, into class numbers. New ones come after the known."""
         spelling = Labels(self.names)
         codes = {name: code for code, name in enumerate(self.names)}
         tidy = (label if label in codes else spelling.tidy(str(label)) or "" for label in truth)
@@ -151,7 +151,7 @@ class OneLabel(Target):
         return np.where(decisions.usable, decisions.values.argmax(axis=1), UNUSABLE)
 
     def decode(self, predicted: Codes) -> NDArray[Any]:
-        """An unusable page gets the label "", or None if labels are not text."""
+        """Turn class numbers into labels. Unusable is "", or None if labels are not text."""
         labels, usable = self.classes[predicted], predicted != UNUSABLE
         blank: Any = "" if isinstance(self.classes[0], str) else None
         return labels if usable.all() else np.where(usable, labels, blank)

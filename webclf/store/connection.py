@@ -156,7 +156,10 @@ def _show_new_columns(connection: Connection) -> None:
 
 
 def _switch_to_wal(connection: Connection) -> None:
-    """SQLite refuses this at once, without its usual wait, while another opener holds a lock."""
+    """Turn on write-ahead logging, trying again while the store is locked.
+
+    SQLite refuses this at once, without its usual wait, while another opener holds a lock.
+    """
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:

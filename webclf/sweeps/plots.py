@@ -46,7 +46,7 @@ THEME: dict[Any, Any] = {
 
 class _Plot(Figure):
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        """A notebook shows other figures only once pyplot has been used."""
+        """Return the PNG for a notebook, which shows plain figures only once pyplot is in use."""
         return render(self, "png"), {"width": round(100 * self.get_figwidth())}
 
 

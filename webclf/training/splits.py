@@ -110,7 +110,10 @@ def number_units(sites: Sequence[str | None], fingerprints: NDArray[np.uint64]) 
 
 
 def _labels_within_one_site(strata: Rows, sites: Sequence[str | None]) -> set[int]:
-    """Holding out such a label's site would leave nothing to learn the label from."""
+    """Return the labels whose pages are all on one site.
+
+    Holding out such a label's site would leave nothing to learn the label from.
+    """
     sites_of = defaultdict(set)
     for stratum, site in zip(strata.tolist(), sites, strict=True):
         if site:
