@@ -43,7 +43,7 @@ async def _greet(address: str) -> None:
 def connect(address: str) -> Iterator[Any]:
     """Yield a client for "local", or for a scheduler's address such as tcp://host:8786."""
     if find_spec("distributed") is None:
-        raise InputError("--cluster needs Dask. Install it with: pip install 'webclf[cluster]'")
+        raise InputError("--cluster needs Dask. In webclf's folder, run: pip install '.[cluster]'")
     from distributed import Client, KilledWorker
     from distributed.comm import CommClosedError
 
