@@ -56,7 +56,9 @@ def _webclf(case: Case, tol: float, _rows: int, threads: int) -> Any:
     settings = _kernel(case) if case.solver == "smo" else {"fit_intercept": False}
     task = "regress" if case.regress else "classify"
     settings |= (
-        {"loss": "epsilon_insensitive", "epsilon": 0.1} if case.regress else {"loss": "hinge"}
+        {"loss": "epsilon_insensitive", "epsilon": 0.1}
+        if case.regress
+        else {"loss": "hinge", "multi_class": "ovr"}
     )
     return make_estimator(
         case.solver, task, C=case.C, tol=tol, n_jobs=threads, random_state=0, **settings

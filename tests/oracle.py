@@ -20,7 +20,7 @@ def kernel_matrix(model, A, B):
 def objective(model, X, y, weights=1.0):
     """Return P for the public attributes of a regressor or a two-class model."""
     if model.kernel == "linear":
-        w = model.coef_[0]
+        w = model.coef_.ravel()
         norm, outputs = w @ w, dense(X) @ w
     else:
         outputs = kernel_matrix(model, X, X)[:, model.support_] @ model.dual_coef_[0]
@@ -57,6 +57,11 @@ def optimum(model, X, y, weights):
         options={"ftol": 1e-13, "maxiter": 2000},
     )
     return -result.fun
+
+
+def libsvm_loss(task):
+    """Return the parameters with which every solver has LIBSVM's default loss."""
+    return {"loss": "hinge"} if task == "classify" else {"epsilon": 0.1}
 
 
 def make_data(seed, n=60, width=5, regress=False, density=1.0):

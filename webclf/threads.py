@@ -1,6 +1,7 @@
 """Threads for work that releases the GIL."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +17,39 @@ _current = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """Return the threads that `n_jobs` asks for: None and -1 mean all cores, -2 all but one."""
+    """Return the threads that `n_jobs` asks for: None and -1 mean all cores, -2 all but one.
+
+    Only a positive number overrides the limits that `_thread_limit` finds.
+    """
     if n_jobs == 0:
         raise InputError("n_jobs must not be 0. Use -1 for all cores.")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return max(1, cores + 1 + (n_jobs or -1))
+    return max(1, min(cores + 1 + (n_jobs or -1), _thread_limit()))
+
+
+def _thread_limit() -> int:
+    """Return the threads that OMP_NUM_THREADS, threadpoolctl and joblib leave to this caller."""
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = [int(setting)] if setting.isdecimal() and int(setting) else []
+    # A library that is not imported has set no limit, and importing it would take long.
+    if not limits and (parallel := sys.modules.get("joblib.parallel")):
+        # joblib sets the variable for its own processes, but not for threads or forked workers.
+        in_worker = hasattr(parallel, "Parallel") and parallel.get_active_backend()[0].nesting_level
+        limits = [1] if in_worker else []
+    if "sklearn.base" in sys.modules:
+        limits += [runtime.get_num_threads() for runtime in _openmp_runtimes()]
+    return min(limits, default=sys.maxsize)
+
+
+@cache
+def _openmp_runtimes() -> list[Any]:
+    """Return the OpenMP libraries, scikit-learn's among them. Finding them takes milliseconds."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
 
 
 @cache

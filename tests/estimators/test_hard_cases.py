@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.oracle import make_data, objective
+from tests.oracle import libsvm_loss, make_data, objective
 from webclf.estimators.choice import make_estimator
 
 SOLVERS = ["smo", "dcd", "pegasos"]
@@ -22,6 +22,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 
 
 def linear(solver, task="classify", **settings):
+    settings |= libsvm_loss(task)
     return make_estimator(solver, task, kernel="linear", random_state=0, **settings)
 
 
@@ -127,7 +128,7 @@ def test_every_layout_gives_the_same_model_and_is_left_alone(solver, layout):
     ],
 )
 def test_degenerate_problems_end(solver, task, X, y, best):
-    model = make_estimator(solver, task, random_state=0).fit(X, y)
+    model = make_estimator(solver, task, random_state=0, **libsvm_loss(task)).fit(X, y)
     assert model.objective_ == pytest.approx(best, rel=model.tol)
     assert np.isfinite(model._decision_values(X)).all()
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler, scale
 from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tests.oracle import make_data, objective
+from tests.oracle import libsvm_loss, make_data, objective
 from webclf import PegasosClassifier, PegasosRegressor, SMOClassifier, SMORegressor
 from webclf.estimators.choice import ESTIMATORS, make_estimator
 
@@ -106,7 +106,8 @@ def test_all_solvers_reach_libsvms_optimum(public_data, name, C):
     y = scale(y) if task == "regress" else y
     libsvm = oracle(kernel="linear", C=C, tol=1e-5).fit(X, y)
     for solver, bound in {"smo": 1e-3, "dcd": 1e-3, "pegasos": 1e-2}.items():
-        model = make_estimator(solver, task, kernel="linear", C=C, tol=1e-3, random_state=0)
+        settings = {"kernel": "linear", "C": C, "tol": 1e-3, **libsvm_loss(task)}
+        model = make_estimator(solver, task, random_state=0, **settings)
         reached = objective(model.fit(X, y), X, y)
         model.coef_, model.intercept_ = libsvm.coef_, libsvm.intercept_
         assert reached / objective(model, X, y) - 1 <= bound, solver

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize, scale
 from sklearn.svm import SVC, SVR
 
-from tests.oracle import make_data
+from tests.oracle import libsvm_loss, make_data
 from webclf import DCDClassifier, PathSearchCV, SMOClassifier, SMORegressor
 from webclf.cluster import cocoa
 from webclf.estimators.choice import make_estimator
@@ -48,6 +48,7 @@ def hard_case(solver, seed):
 def test_decision_values_are_libsvms(solver, seed):
     task, settings, X, y, weights = hard_case(solver, seed)
     ours = make_estimator(solver, task, random_state=0, warm_start=True, **settings)
+    ours.set_params(**libsvm_loss(task) if solver == "dcd" else {})
     if seed % 4 > 1:
         ours.set_params(C=settings["C"] / 10).fit(X, y, weights).set_params(C=settings["C"])
     libsvm = (SVR if task == "regress" else SVC)(tol=1e-10, **settings)
@@ -66,7 +67,7 @@ def test_decision_values_are_libsvms(solver, seed):
 def test_one_wild_target_leaves_the_other_rows_fitted(solver, C, r2, wild):
     X, y = load_diabetes(return_X_y=True)
     X, y[0] = scale(X), wild
-    model = make_estimator(solver, "regress", C=C, random_state=0).fit(X, y)
+    model = make_estimator(solver, "regress", C=C, epsilon=0.1, random_state=0).fit(X, y)
     assert r2_score(y[1:], model.predict(X[1:])) == pytest.approx(r2, abs=0.015)
 
 
@@ -81,7 +82,8 @@ def test_a_rare_class_is_ranked_at_a_small_C_and_gamma(gamma):
 def test_the_model_nears_the_exact_one_as_tol_falls():
     X, y = make_data(0, n=300, width=30, regress=True)
     rough, fine, exact = (
-        DCDClassifier(C=1e-4, tol=tol, random_state=0).fit(X, y > 5) for tol in (1e-1, 1e-4, 1e-9)
+        DCDClassifier(loss="hinge", C=1e-4, tol=tol, random_state=0).fit(X, y > 5)
+        for tol in (1e-1, 1e-4, 1e-9)
     )
     assert rough.n_iter_ < fine.n_iter_ < exact.n_iter_
     assert relative_error(fine.coef_, exact.coef_) < 0.02
@@ -94,7 +96,7 @@ def test_an_optimum_of_zero_converges(solver, layout, C):
     X, _ = make_data(0, n=200, width=2)
     y = (X**2).sum(axis=1) < 0.3
     X = X if layout == "surrounded" else np.full_like(X, 0.1)
-    model = make_estimator(solver, kernel="linear", C=C, random_state=0).fit(X, y)
+    model = make_estimator(solver, kernel="linear", loss="hinge", C=C, random_state=0).fit(X, y)
     np.testing.assert_allclose(model.decision_function(X), -1, atol=0.05)
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from webclf.solvers.expansion import decision_values
+from webclf.solvers.expansion import Coefficients, Expansion
 from webclf.solvers.gram import Gram
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.row_cache import RowCache
@@ -48,7 +48,8 @@ def test_decision_values_in_either_layout(layout, kernel, n_problems):
     coef = np.random.default_rng(1).normal(size=(n_problems, 50))
     expected = exact(kernel, X, X[:50]) @ coef.T + 0.5
     for queries in (X, X.toarray() if sparse.issparse(X) else sparse.csr_array(X)):
-        values = decision_values(kernel, X[:50], coef, np.full(n_problems, 0.5), queries, 2)
+        expansion = Expansion(kernel, X[:50], Coefficients(coef))
+        values = expansion.values(queries, np.full(n_problems, 0.5), 2)
         np.testing.assert_allclose(values, expected, atol=1e-4)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.oracle import make_data
 from webclf import DCDClassifier, jit
-from webclf.solvers.products import _apply_kernel
+from webclf.solvers.products import apply_kernel
 from webclf.solvers.rows import as_rows, fill_dots
 
 SHUFFLE = """
@@ -71,7 +71,7 @@ def test_bounds_checks_reach_inlined_steps_and_vector_loads():
         fill_dots(as_rows(np.ones((2, 3))), np.arange(2), np.ones(2), np.empty(2))
     norms, short = np.ones(jit.LANES), np.ones((1, jit.LANES - 1))
     with pytest.raises(IndexError, match="vector"):
-        _apply_kernel((0, 1.0, 3, 0.0), norms, norms, np.arange(1), short)
+        apply_kernel((0, 1.0, 3, 0.0), norms, norms, np.arange(1), short)
 
 
 def test_compilation_does_not_count_towards_max_time(monkeypatch):

@@ -14,18 +14,34 @@ from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
 from webclf.estimators.inputs import Rule, check_parameters, check_rows, check_weights, draw_seed
+from webclf.estimators.kernels import (
+    call_kernel,
+    count_rows,
+    is_held_whole,
+    resolve_kernel,
+    sigmoid_values,
+)
 from webclf.jit import clock
-from webclf.solvers.expansion import decision_values
+from webclf.solvers.expansion import Coefficients, Expansion
 from webclf.solvers.gram import Gram
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Solution, Stop
-from webclf.solvers.samples import Samples, inner, squared_norm
+from webclf.solvers.pairs import batches
+from webclf.solvers.samples import Samples
+from webclf.solvers.sparse_input import check_sparse
 from webclf.solvers.warm_start import start_from
 from webclf.threads import count_threads, map_threads
 
 # Each is built in the thread that solves it, so that they are not all in memory at once.
 Problems = Sequence[Callable[[], Problem]]
+# Solves the problem with this number, within these limits, from this start.
+Solver = Callable[[int, Limits, Iterate | None], Solution]
+
+# With `tol=None`, a fit aims at this gap and does not warn if it ends short of it.
+_UNCHECKED_TOL = 1e-2
+# With fewer values in X, waking a thread takes longer than the work that it would share.
+_FEW_VALUES = 4000
 
 _CAUSES = {
     Stop.MAX_ITER: (
@@ -48,13 +64,15 @@ class SVM(BaseEstimator, ABC):
 
     _rules: ClassVar[dict[str, Rule]]
     # Solvers that lack one of these parameters behave as if it had this value.
-    kernel = "linear"
+    kernel: Any = "linear"
     loss = ""
     fit_intercept = True
     cache_size = 0.0
+    # Whether there is a problem for each pair of classes, as opposed to each class or just one.
+    _by_pairs = False
 
     C: float
-    tol: float
+    tol: float | None
     gamma: float | str
     degree: int
     coef0: float
@@ -64,6 +82,9 @@ class SVM(BaseEstimator, ABC):
     warm_start: bool
     n_jobs: int | None
     random_state: Any
+    verbose: int
+    n_iter_: Any
+    n_support_: np.ndarray
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, as scikit-learn requires."""
@@ -88,9 +109,13 @@ class SVM(BaseEstimator, ABC):
         began = clock()
         X, y, weights = self._check(X, y, sample_weight)
         problems = self._make_problems(y, weights)
-        gram = self._gram(self._samples(X), weights)
+        matrix, kernel = self._kernel_input(X, weights)
+        gram = self._gram(self._samples(matrix), weights)
         solutions = self._solve_all(gram, problems, self._starts(gram, problems), began)
         self._store_solutions(X, gram, solutions)
+        self.kernel_ = kernel or gram.kernel
+        if self.verbose:
+            self._report(solutions, clock() - began)
         if shortfall := worst_shortfall(solutions, self.tol):
             shortfall.warn(type(self).__name__)
         return self
@@ -99,15 +124,35 @@ class SVM(BaseEstimator, ABC):
         self, X: Any, y: Any, sample_weight: Any, reset: bool = True
     ) -> tuple[Any, np.ndarray, np.ndarray]:
         """Check the parameters, and return X, y and the weights as checked arrays."""
-        check_parameters(self, self._rules)
-        X = check_rows(self, X, reset)
+        self._check_parameters()
+        if callable(self.kernel):
+            check_sparse(X)
+        else:
+            X = check_rows(self, X, reset)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
-        return X, self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+        count = count_rows(X)
+        return X, self._check_target(y, count), check_weights(sample_weight, count)
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, self._rules)
+
+    def _costs(self, weights: np.ndarray) -> np.ndarray:
+        """Return each sample's C, before any class weights."""
+        return self.C * weights
+
+    def _kernel_input(self, X: Any, weights: np.ndarray) -> tuple[Any, Kernel | None]:
+        """Return what the solvers read, and the kernel if it is one that they do not know."""
+        if callable(self.kernel):
+            return call_kernel(self.kernel, X, X), None
+        if self.kernel == "sigmoid":
+            kernel = resolve_kernel(self, Samples(X), weights)
+            return sigmoid_values(kernel, X, X), kernel
+        return X, None
 
     def _samples(self, X: Any) -> Samples:
         """Return X for the solvers, centred if that changes only the intercept."""
-        n_threads = count_threads(self.n_jobs)
+        n_threads = self._threads_for(X)
         if self.kernel == "precomputed" and sparse.issparse(X):
             X = X.toarray()
         samples = Samples(X, n_threads)
@@ -115,47 +160,69 @@ class SVM(BaseEstimator, ABC):
             return samples.centred(n_threads, when_above=0.75)
         return samples
 
+    def _threads_for(self, X: Any) -> int:
+        """Return the threads for one pass over X, without asking where they cannot pay."""
+        return count_threads(self.n_jobs) if X.size > _FEW_VALUES else 1
+
     def _gram(self, samples: Samples, weights: np.ndarray) -> Gram:
         """Return the kernel matrix, with gamma resolved."""
-        kernel = Kernel(self.kernel)
+        kernel = Kernel("precomputed" if is_held_whole(self.kernel) else self.kernel)
         if self.kernel in ("rbf", "poly"):
-            gamma = _resolve_gamma(self.gamma, samples, weights)
-            kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
+            kernel = resolve_kernel(self, samples, weights)
         budget = self.cache_size * 2**20
         return Gram(samples, kernel, samples.all, budget, count_threads(self.n_jobs))
 
-    def _betas(self) -> np.ndarray:
-        """Return `dual_coef_` with a column for every training row."""
-        betas = np.zeros(self._dual_shape)
-        betas[:, self.support_] = self.dual_coef_
-        return betas
+    def _subsets(self, gram: Gram, count: int) -> list[np.ndarray]:
+        """Return the rows of each of `count` problems."""
+        return [gram.samples.all] * count
+
+    def _pack(self, betas: list[np.ndarray]) -> np.ndarray:
+        """Lay the problems' betas out as `dual_coef_` does, with a column for every row."""
+        return np.array(betas)
+
+    def _unpack(self, packed: np.ndarray) -> list[np.ndarray]:
+        """Return each problem's beta."""
+        return list(packed)
 
     def _starts(self, gram: Gram, problems: Problems) -> list[Iterate | None]:
-        """Return each problem's warm start, or None for a cold one."""
-        shape = (len(problems), gram.samples.count)
-        if not self.warm_start or getattr(self, "_dual_shape", None) != shape:
+        """Return each problem's beta from the last fit, or None for a cold start."""
+        layout = len(problems), gram.samples.count, self._by_pairs
+        if not self.warm_start or getattr(self, "_layout", None) != layout:
             return [None] * len(problems)
-        betas = self._betas()
-        return [
-            start_from(gram, make_problem(), beta)
-            for make_problem, beta in zip(problems, betas, strict=True)
-        ]
+        packed = np.zeros((len(self.dual_coef_), gram.samples.count))
+        packed[:, self.support_] = self.dual_coef_
+        return [Iterate(beta) for beta in self._unpack(packed)]
+
+    def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> tuple[Solver, int]:
+        """Return the solver, and how many problems it may solve at once."""
+        alone = gram.caches_rows or gram.samples.rows.values.size < _FEW_VALUES
+        at_once = 1 if alone else min(gram.n_threads, len(problems))
+        gram = replace(gram, n_threads=gram.n_threads // at_once)
+        seed = draw_seed(self.random_state)
+
+        def solve(k: int, limits: Limits, start: Iterate | None) -> Solution:
+            problem = problems[k]()
+            if start is not None and start.outputs is None:
+                start = start_from(gram, problem, start.beta)
+            return self._solve(gram, problem, limits, start, seed + k)
+
+        return solve, at_once
 
     def _solve_all(
         self, gram: Gram, problems: Problems, starts: Sequence[Iterate | None], began: float
     ) -> list[Solution]:
-        """Solve every problem: each in a thread of its own, unless they share a cache."""
-        seed = draw_seed(self.random_state)
-        max_iter = None if self.max_iter == -1 else self.max_iter
+        """Solve every problem, in threads and within `max_time`."""
+        tol, max_iter = self.tol or _UNCHECKED_TOL, None if self.max_iter == -1 else self.max_iter
         deadline = began + (self.max_time or np.inf)
-        at_once = 1 if gram.caches_rows else min(gram.n_threads, len(problems))
-        gram = replace(gram, n_threads=gram.n_threads // at_once)
+        solver, at_once = self._solver(
+            gram, problems, Limits(tol, max_iter, deadline, self.history)
+        )
 
         def solve(k: int, waiting: int, start: Iterate | None) -> Solution:
             # Each problem may use its share of the time left, so that the last gets some too.
             now, turns = clock(), -(-waiting // at_once)
-            limits = Limits(self.tol, max_iter, now + (deadline - now) / turns, self.history, now)
-            return self._solve(gram, problems[k](), limits, start, seed + k)
+            limits = Limits(tol, max_iter, now + (deadline - now) / turns, self.history, now)
+            return solver(k, limits, start)
 
         count = len(problems)
         solutions = map_threads(lambda k: solve(k, count - k, starts[k]), range(count), at_once)
@@ -166,14 +233,20 @@ class SVM(BaseEstimator, ABC):
             solutions[k] = solutions[k].continued_by(again)
         return solutions
 
+    def _order_support(self, support: np.ndarray) -> np.ndarray:
+        """Return the rows of the support vectors, in the order of `support_`."""
+        return support
+
     def _store_solutions(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
         """Set the fitted attributes."""
-        for stale in ("coef_", "support_vectors_", "history_"):
+        for stale in ("coef_", "support_vectors_", "history_", "_training_rows"):
             self.__dict__.pop(stale, None)
-        betas = np.array([solution.point.beta for solution in solutions])
-        self._dual_shape = betas.shape
-        self.kernel_ = gram.kernel
-        self.support_ = np.flatnonzero(betas.any(axis=0))
+        points, samples = [solution.point for solution in solutions], gram.samples
+        betas = self._pack([point.beta for point in points])
+        self._layout = len(solutions), samples.count, self._by_pairs
+        self._prepared: dict[str, Any] = {}
+        self.kernel_, self.shape_fit_ = gram.kernel, getattr(X, "shape", (samples.count,))
+        self.support_ = self._order_support(np.flatnonzero(betas.any(axis=0)))
         self.dual_coef_ = betas.take(self.support_, axis=1)
         self.intercept_ = np.array([solution.intercept for solution in solutions])
         self.objective_ = sum(solution.objective for solution in solutions)
@@ -184,9 +257,11 @@ class SVM(BaseEstimator, ABC):
         if self.history:
             self.history_ = [solution.history for solution in solutions]
         if self.kernel == "linear":
-            points, samples = [solution.point for solution in solutions], gram.samples
-            weights = [samples.combine(p.beta) if p.w is None else p.w for p in points]
+            parts = zip(points, self._subsets(gram, len(points)), strict=True)
+            weights = [samples.combine(p.beta, rows) if p.w is None else p.w for p, rows in parts]
             self._store_weights(weights, samples.shift)
+        elif callable(self.kernel):
+            self._training_rows = X
         elif self.kernel != "precomputed":
             self.support_vectors_ = X[self.support_]
 
@@ -194,25 +269,75 @@ class SVM(BaseEstimator, ABC):
         """Set `coef_`, and move the intercept back to the uncentred rows."""
         self.coef_ = np.array(weights)
         if shift is not None:
-            self.intercept_ -= [inner(w, shift) for w in self.coef_]
+            self.intercept_ -= np.einsum("ij,j->i", self.coef_, shift)
 
-    def _decision_values(self, X: Any) -> np.ndarray:
-        """Return each problem's decision values as a column."""
+    def _report(self, solutions: list[Solution], seconds: float) -> None:
+        """Print how each problem ended."""
+        for number, solution in enumerate(solutions, 1):
+            print(
+                f"[{type(self).__name__}] problem {number} of {len(solutions)}: "
+                f"{solution.n_iter} iterations, objective {solution.objective:.6g}, "
+                f"gap {solution.gap:.2g}, {solution.stop.name.lower()}"
+            )
+        print(f"[{type(self).__name__}] fitted in {seconds:.3g} s")
+
+    def _decision_values(
+        self, X: Any, reduce: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        """Return each problem's decision values as a column, or what `reduce` makes of them."""
         if "intercept_" not in vars(self):
             check_is_fitted(self, "intercept_")
-        X, n_threads = check_rows(self, X, reset=False), count_threads(self.n_jobs)
-        if self.kernel_.name in ("rbf", "poly"):
-            return decision_values(
-                self.kernel_, self.support_vectors_, self.dual_coef_, self.intercept_, X, n_threads
-            )
-        if self.kernel_.name == "linear":
-            weights = np.ascontiguousarray(self.coef_, float)
+        if "_training_rows" in vars(self):
+            check_sparse(X)
+            X = call_kernel(self.kernel, X, self._training_rows)
         else:
-            weights = self._betas()
-        samples = Samples(X, n_threads)
+            X = check_rows(self, X, reset=False)
+        n_kernel_values = self.support_.size if self.kernel_.name == "sigmoid" else 0
+        parts = batches(X.shape[0], len(self.intercept_) + n_kernel_values)
+        if len(parts) == 1:
+            return reduce(self._batch_values(X))
+        return np.concatenate([reduce(self._batch_values(X[part])) for part in parts])
+
+    def _batch_values(self, X: Any) -> np.ndarray:
+        """Return the decision values of checked rows."""
+        name = self.kernel_.name
+        if name in ("rbf", "poly"):
+            n_threads = count_threads(self.n_jobs) if X.shape[0] > 1 else 1
+            return self._expansion().values(X, self.intercept_, n_threads)
+        n_threads = self._threads_for(X)
+        samples = Samples(X, n_threads)  # This also checks that X is finite.
+        if name == "sigmoid":
+            kernel_rows = sigmoid_values(self.kernel_, X, self.support_vectors_)
+            return self._coefficients().weigh(kernel_rows) + self.intercept_
+        if name == "precomputed":
+            kernel_rows = (X.toarray() if sparse.issparse(X) else X).take(self.support_, axis=1)
+            return self._coefficients().weigh(kernel_rows) + self.intercept_
+        weights = np.array(self.coef_, float, copy=None, order="C", ndmin=2)
         if len(weights) > 2 and not sparse.issparse(X):
             return X @ weights.T + self.intercept_
         return np.array([samples.dots(w, n_threads) for w in weights]).T + self.intercept_
+
+    def _coefficients(self) -> Coefficients:
+        """Return `dual_coef_` laid out for prediction, which is done at the first call."""
+        kept = self._prepared.get("coefficients")
+        if kept is None or kept.dual_coef is not self.dual_coef_:
+            kept = Coefficients(self.dual_coef_, self.n_support_ if self._by_pairs else None)
+            self._prepared.clear()
+            self._prepared["coefficients"] = kept
+        return kept
+
+    def _expansion(self) -> Expansion:
+        """Return the support vectors laid out for prediction, which is done at the first call."""
+        coefficients, kept = self._coefficients(), self._prepared.get("expansion")
+        if kept is None:
+            kept = Expansion(self.kernel_, self.support_vectors_, coefficients)
+            self._prepared["expansion"] = kept
+        return kept
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is laid out for prediction, which suits only this processor."""
+        state = super().__getstate__()
+        return state | {"_prepared": {}} if "_prepared" in state else state
 
     def __sklearn_is_fitted__(self) -> bool:
         return "intercept_" in vars(self)
@@ -246,20 +371,9 @@ class Shortfall(NamedTuple):
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def worst_shortfall(solutions: list[Solution], tol: float) -> Shortfall | None:
+def worst_shortfall(solutions: list[Solution], tol: float | None) -> Shortfall | None:
     """Return the shortfall of the unconverged problem with the largest gap, if there is one."""
+    if tol is None:
+        return None
     missed = [Shortfall(s.gap, tol, s.stop) for s in solutions if s.stop is not Stop.CONVERGED]
     return max(missed, key=lambda shortfall: shortfall.gap, default=None)
-
-
-def _resolve_gamma(gamma: float | str, samples: Samples, weights: np.ndarray) -> float:
-    """Return gamma as scikit-learn does, counting a sample as often as its weight says."""
-    if gamma == "auto":
-        return 1 / samples.width
-    if gamma != "scale":
-        return float(gamma)
-    shares = weights / weights.sum()
-    mean, square = samples.combine(shares), inner(shares, samples.norms)
-    within = square - squared_norm(mean)
-    between = (mean if samples.shift is None else mean + samples.shift).var() * samples.width
-    return 1 / (within + between) if within + between > 1e-12 * square else 1.0

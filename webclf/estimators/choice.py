@@ -4,7 +4,6 @@ from typing import Any
 
 from webclf.errors import InputError
 from webclf.estimators.dcd import DCDClassifier, DCDRegressor
-from webclf.estimators.inputs import check_parameters
 from webclf.estimators.pegasos import PegasosClassifier, PegasosRegressor
 from webclf.estimators.smo import SMOClassifier, SMORegressor
 
@@ -19,6 +18,7 @@ _IMPLIED = {
     "kernel": ("linear",),
     "loss": ("hinge", "epsilon_insensitive"),
     "fit_intercept": (True,),
+    "multi_class": ("ovr",),
 }
 
 
@@ -36,5 +36,5 @@ def make_estimator(solver: str, task: str = "classify", **parameters: Any) -> An
             able = [other for other in ESTIMATORS if name in vars(ESTIMATORS[other][task]())]
             advice = f"Use {' or '.join(able)}." if able else f"No solver does, to {task}."
             raise InputError(f"The {solver} solver does not take {name}={value}. {advice}")
-    check_parameters(estimator, estimator._rules)
+    estimator._check_parameters()
     return estimator

@@ -29,10 +29,12 @@ class DCDClassifier(_DCD, Classifier):
 
     def __init__(
         self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
         *,
         C: float = 1.0,
         class_weight: Any = None,
-        loss: str = "hinge",
+        multi_class: str = "ovr",
         fit_intercept: bool = True,
         shrinking: bool = True,
         tol: float = 1e-3,
@@ -42,6 +44,9 @@ class DCDClassifier(_DCD, Classifier):
         history: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        dual: bool | str = "auto",
+        intercept_scaling: float = 1.0,
     ) -> None:
         self._store_parameters(locals())
 
@@ -57,7 +62,7 @@ class DCDRegressor(_DCD, Regressor):
         self,
         *,
         C: float = 1.0,
-        epsilon: float = 0.1,
+        epsilon: float = 0.0,
         loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
         shrinking: bool = True,
@@ -68,5 +73,8 @@ class DCDRegressor(_DCD, Regressor):
         history: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
+        verbose: int = 0,
+        dual: bool | str = "auto",
+        intercept_scaling: float = 1.0,
     ) -> None:
         self._store_parameters(locals())

@@ -4,7 +4,7 @@ scikit-learn's checks take longer than a small fit, so input that is plainly in 
 Finiteness is checked by `Samples`, in a pass that it makes anyway.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -24,18 +24,20 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 def one_of(*names: str) -> Rule:
     """Return the rule that a value is one of these names."""
-    return "one of " + ", ".join(names), lambda value: isinstance(value, str) and value in names
+    wanted = "one of " + ", ".join(names) if len(names) > 1 else names[0]
+    return wanted, lambda value: isinstance(value, str) and value in names
 
 
 def _optional(rule: Rule, *others: Any) -> Rule:
     wanted = " or ".join([rule[0], *map(repr, others)])
-    return wanted, lambda value: rule[1](value) or (np.ndim(value) == 0 and value in others)
+    return wanted, lambda value: rule[1](value) or (isinstance(value, Hashable) and value in others)
 
 
 _POSITIVE: Rule = "a positive number", lambda v: isinstance(v, Real) and 0 < float(v) < inf
 _NOT_NEGATIVE: Rule = "a number from 0 up", lambda v: isinstance(v, Real) and 0 <= float(v) < inf
 _COUNT: Rule = "a whole number from 1 up", lambda v: isinstance(v, Integral) and int(v) > 0
 _FLAG: Rule = "True or False", lambda v: isinstance(v, bool | np.bool_)
+_KERNELS = one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
 
 RULES: dict[str, Rule] = {
     "C": _POSITIVE,
@@ -48,16 +50,36 @@ RULES: dict[str, Rule] = {
     "gamma": _optional(_NOT_NEGATIVE, "scale", "auto"),
     "degree": _optional(_COUNT, 0),
     "coef0": ("a finite number", lambda v: isinstance(v, Real) and abs(float(v)) < inf),
-    "kernel": one_of("linear", "rbf", "poly", "precomputed"),
+    "kernel": (f"{_KERNELS[0]} or a function", lambda v: _KERNELS[1](v) or callable(v)),
     "selection": one_of(*SELECTIONS),
     "n_jobs": ("a whole number or None", lambda v: v is None or isinstance(v, Integral)),
     "class_weight": (
         "a dict, 'balanced' or None",
         lambda v: v is None or isinstance(v, dict) or (isinstance(v, str) and v == "balanced"),
     ),
+    "multi_class": one_of("ovr"),
+    "decision_function_shape": one_of("ovr", "ovo"),
+    "probability": _optional(_FLAG, "deprecated"),
+    "verbose": _optional(_NOT_NEGATIVE, False, True),
+    "penalty": one_of("l2"),
+    "dual": _optional(_FLAG, "auto"),
+    "intercept_scaling": _POSITIVE,
+    "alpha": _optional(_POSITIVE, None),
+    "early_stopping": ("False", lambda v: _FLAG[1](v) and not v),
     **dict.fromkeys(
         ("fit_intercept", "shrinking", "warm_start", "history", "projection", "average"), _FLAG
     ),
+    "break_ties": _FLAG,
+}
+PEGASOS_RULES = {"tol": _optional(_POSITIVE, None)}
+
+# The way out, for the values of scikit-learn's that no solver here can honour.
+_ADVICE = {
+    "penalty": "For another penalty, keep scikit-learn's class.",
+    "loss": "For another loss, keep scikit-learn's class; for probabilities, use "
+    "CalibratedClassifierCV.",
+    "multi_class": "SMOClassifier has one against one. For Crammer and Singer's, keep LinearSVC.",
+    "early_stopping": "A fit stops at the optimum, so choose C or alpha with PathSearchCV.",
 }
 
 
@@ -65,7 +87,8 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
     """Raise an error for the first parameter that breaks its rule."""
     for name, value in vars(estimator).items():
         if name in rules and not rules[name][1](value):
-            raise InputError(f"{name} must be {rules[name][0]}, not {value!r}.")
+            advice = _ADVICE.get(name, "")
+            raise InputError(f"{name} must be {rules[name][0]}, not {value!r}. {advice}".strip())
 
 
 def check_rows(estimator: Any, X: Any, reset: bool) -> Any:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import validate_data
 
 from webclf.estimators.base import SVM, Shortfall, worst_shortfall
 from webclf.estimators.tasks import Classifier, best_classes, squeeze_values
 from webclf.jit import clock
 from webclf.solvers.gram import Gram
-from webclf.solvers.monitor import Iterate
+from webclf.solvers.monitor import Iterate, Solution
 
 
 class FoldPath(NamedTuple):
@@ -68,6 +70,8 @@ class PathFitter:
     needs_model: bool
     """Whether the scorer may want more of an estimator than its predictions."""
     score_train: bool
+    given: tuple[Any, Any] | None = None
+    """X and y as the user gave them, if a scorer is to see a data frame or a series."""
     _grams: dict[tuple, Gram] = field(default_factory=dict)
 
     def gram(self, estimator: SVM, weights: np.ndarray) -> Gram:
@@ -94,20 +98,28 @@ class PathFitter:
             solutions = model._solve_all(gram, problems, starts or [None] * len(problems), began)
             starts = [solution.point for solution in solutions]
             fitted = clock()
-            if self.needs_model:
-                model.n_features_in_ = self.X.shape[1]
-                model._store_solutions(self.X, gram, solutions)
-                predictor, inputs = model, self.X
-            else:
-                values = np.array([s.point.outputs for s in solutions]).T
-                inputs = squeeze_values(values + np.array([s.intercept for s in solutions]))
-                classifies = isinstance(model, Classifier)
-                predictor = _ScoreClassifier(model.classes_) if classifies else _ValueRegressor()
+            predictor, inputs = self._predictor(model, gram, solutions)
             scores = {name: self._score(predictor, inputs, rows) for name, rows in parts.items()}
             shortfall = worst_shortfall(solutions, model.tol)
             scored.append(ScoredFit(scores, fitted - began, clock() - fitted, shortfall))
         return scored
 
+    def _predictor(self, model: SVM, gram: Gram, solutions: list[Solution]) -> tuple[Any, Any]:
+        """Return what a scorer is to call, and its input for every row."""
+        # A pair's problem has no outputs for the rows of other classes.
+        if self.needs_model or model._by_pairs:
+            X = self.given[0] if self.given else self.X
+            validate_data(model, X, skip_check_array=True)
+            model._store_solutions(self.X, gram, solutions)
+            return model, X
+        values = np.array([s.point.outputs for s in solutions]).T
+        inputs = squeeze_values(values + np.array([s.intercept for s in solutions]))
+        classifies = isinstance(model, Classifier)
+        return _ScoreClassifier(model.classes_) if classifies else _ValueRegressor(), inputs
+
     def _score(self, model: Any, inputs: Any, rows: np.ndarray) -> Any:
         weighted = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+        if self.given:
+            X, y = _safe_indexing(inputs, rows), _safe_indexing(self.given[1], rows)
+            return self.scorer(model, X, y, **weighted)
         return self.scorer(model, inputs[rows], self.y[rows], **weighted)

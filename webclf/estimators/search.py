@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 
 from webclf.errors import InputError
 from webclf.estimators.base import SVM
-from webclf.estimators.inputs import check_parameters
+from webclf.estimators.kernels import is_held_whole
 from webclf.estimators.path import FoldPath, PathFitter, ScoredFit
 from webclf.remote import map_alone
 from webclf.solvers.sparse_input import check_sparse
@@ -25,7 +25,10 @@ class PathSearchCV(GridSearchCV):
     Each fold starts a fit from the one at the next smaller C, and all folds, classes and values of
     gamma share their inner products. `cv` is a number of folds, a splitter, or a list of (train,
     test) rows, such as one fixed validation set. With a Dask `client`, paths run on its workers.
-    Any other estimator, a `Pipeline` included, is searched just as `GridSearchCV` would.
+    Any other estimator, a `Pipeline` included, is searched by `GridSearchCV` itself.
+
+    A fit that fails raises its error, unless `error_score` is a number. With other estimators it
+    scores NaN by default.
     """
 
     def __init__(
@@ -37,6 +40,9 @@ class PathSearchCV(GridSearchCV):
         n_jobs: int | None = None,
         refit: Any = True,
         cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str | None = None,
         return_train_score: bool = False,
         client: Any = None,
     ) -> None:
@@ -47,6 +53,9 @@ class PathSearchCV(GridSearchCV):
             n_jobs=n_jobs,
             refit=refit,
             cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
             return_train_score=return_train_score,
         )
         self.client = client
@@ -61,13 +70,38 @@ class PathSearchCV(GridSearchCV):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold. `params` may hold `groups` and `sample_weight`."""
+        check_sparse(X)
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
         if not isinstance(self.estimator, SVM):
-            check_sparse(X)
-            return super().fit(X, y, **params)
+            return self._search_grid(X, y, params, np.nan)
+        candidates = list(ParameterGrid(self.param_grid))
+        try:
+            estimators = [clone(self.estimator).set_params(**values) for values in candidates]
+            if all(map(_has_path, estimators)):
+                return self._search_paths(candidates, estimators, X, y, **params)
+        except ValueError:
+            if self.error_score in (None, "raise"):
+                raise
+        return self._search_grid(X, y, params, "raise")
+
+    def _search_grid(self, X: Any, y: Any, params: dict[str, Any], on_error: float | str) -> Self:
+        """Take the results of `GridSearchCV`, which fits each candidate from cold."""
+        settings = self.get_params(deep=False)
+        del settings["client"]
+        settings["error_score"] = on_error if self.error_score is None else self.error_score
+        search = GridSearchCV(**settings).fit(X, y, **params)
+        self.__dict__.update(item for item in vars(search).items() if item[0].endswith("_"))
+        return self
+
+    def _search_paths(
+        self, candidates: list[dict], estimators: list[SVM], X: Any, y: Any, **params: Any
+    ) -> Self:
+        """Fit each candidate's estimator on every fold, along paths of rising C."""
         groups, sample_weight = params.pop("groups", None), params.pop("sample_weight", None)
         if params:
             raise InputError(f"fit takes groups and sample_weight, not {', '.join(params)}.")
-        base = clone(self.estimator)
+        base = clone(estimators[0])
         rows, target, weights = base._check(X, y, sample_weight)
         splitter = check_cv(self.cv, target, classifier=is_classifier(base))
         every = np.arange(target.size)
@@ -77,16 +111,19 @@ class PathSearchCV(GridSearchCV):
         scorer = check_scoring(base, self.scoring)
         self.scorer_ = _scorers_by_name(base, self.scoring) if self.multimetric_ else scorer
 
-        candidates = list(ParameterGrid(self.param_grid))
-        series = _group_by_C(base, candidates)
+        if self.verbose:
+            print(f"Fitting {len(folds)} folds for each of {len(candidates)} candidates")
+        series = _group_by_C(candidates, estimators)
         paths = [FoldPath(estimator, Cs, *fold) for estimator, Cs, _ in series for fold in folds]
+        needs_model = not (self.scoring is None or isinstance(self.scoring, str))
         fitter = PathFitter(
             rows,
             target,
             None if sample_weight is None else weights,
             _accuracy if self.scoring in (None, "accuracy") and is_classifier(base) else scorer,
-            needs_model=not (self.scoring is None or isinstance(self.scoring, str)),
+            needs_model=needs_model,
             score_train=self.return_train_score,
+            given=_as_given(X, y, rows, target) if needs_model else None,
         )
         fitted_paths = iter(self._fit_paths(fitter, paths, weights))
         scored: list[list[ScoredFit]] = [[] for _ in candidates]
@@ -156,12 +193,24 @@ def _fit_on_worker(fitter: PathFitter, path: FoldPath) -> list[ScoredFit]:
     return fitter.fit_path(path, 1)
 
 
-def _group_by_C(base: SVM, candidates: list[dict]) -> list[tuple[SVM, list[float], list[int]]]:
+def _has_path(estimator: SVM) -> bool:
+    """Tell whether `PathFitter` can fit the estimator, whose parameters are checked."""
+    estimator._check_parameters()
+    return not is_held_whole(estimator.kernel) and not hasattr(estimator, "predict_proba")
+
+
+def _as_given(X: Any, y: Any, rows: Any, target: np.ndarray) -> tuple[Any, Any] | None:
+    """Return X and y for a scorer, if either is a data frame or a series."""
+    X_frame, y_frame = (hasattr(data, "iloc") or hasattr(data, "columns") for data in (X, y))
+    return (X if X_frame else rows, y if y_frame else target) if X_frame or y_frame else None
+
+
+def _group_by_C(
+    candidates: list[dict], estimators: list[SVM]
+) -> list[tuple[SVM, list[float], list[int]]]:
     """Group the candidates that differ only in C: an estimator, rising C, and their positions."""
     groups: dict[str, list[tuple[float, int, SVM]]] = {}
-    for position, candidate in enumerate(candidates):
-        estimator = clone(base).set_params(**candidate)
-        check_parameters(estimator, estimator._rules)
+    for position, (candidate, estimator) in enumerate(zip(candidates, estimators, strict=True)):
         rest = repr([item for item in candidate.items() if item[0] != "C"])
         groups.setdefault(rest, []).append((estimator.C, position, estimator))
     return [

@@ -34,7 +34,7 @@ class Classifier(ClassifierMixin, SVM):
     def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         # A row of zero weight is as good as absent, and so is a class of such rows.
         self._set_classes(y if weights.all() else y[weights > 0])
-        return self._one_vs_rest(y, weights)
+        return self._class_problems(*self._codes_and_costs(y, weights))
 
     def _set_classes(self, labels: Any) -> None:
         classes = np.sort(np.unique_values(labels))
@@ -44,22 +44,31 @@ class Classifier(ClassifierMixin, SVM):
             )
         self.classes_ = classes
 
-    def _one_vs_rest(self, y: np.ndarray, weights: np.ndarray) -> Problems:
-        costs = self.C * weights
+    def _codes_and_costs(self, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's position in `classes_`, or one past its end, and each row's C."""
+        n_classes, costs = self.classes_.size, self._costs(weights)
+        codes = self.classes_.searchsorted(y)
+        if not weights.all():
+            codes[self.classes_.take(codes, mode="clip") != y] = n_classes
+        self.class_weight_ = np.ones(n_classes)
         if self.class_weight is not None:
-            codes = np.minimum(np.searchsorted(self.classes_, y), self.classes_.size - 1)
-            costs *= self._class_weights(codes, weights)[codes]
+            self.class_weight_ = self._class_weights(codes, weights)
+            costs *= self.class_weight_.take(codes, mode="clip")
+        return codes, costs
+
+    def _class_problems(self, codes: np.ndarray, costs: np.ndarray) -> Problems:
+        """Return the problem of each class against the rest; of two classes, the second one's."""
         squared, intercept = self.loss == "squared_hinge", bool(self.fit_intercept)
 
-        def against_rest(label: Any) -> Problem:
-            return classification(y == label, costs, squared, intercept)
+        def against_rest(code: int) -> Problem:
+            return classification(codes == code, costs, squared, intercept)
 
-        positives = self.classes_[1:] if self.classes_.size == 2 else self.classes_
-        return [partial(against_rest, label) for label in positives]
+        positives = range(self.classes_.size) if self.classes_.size > 2 else [1]
+        return [partial(against_rest, code) for code in positives]
 
     def _class_weights(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
-            totals = np.bincount(codes, weights, self.classes_.size)
+            totals = np.bincount(codes, weights, self.classes_.size)[: self.classes_.size]
             return totals.sum() / (totals.size * totals)
         labels = self.classes_.tolist()
         unknown = [label for label in self.class_weight if label not in labels]
@@ -83,7 +92,11 @@ class Classifier(ClassifierMixin, SVM):
 class Regressor(RegressorMixin, SVM):
     """One problem, whose loss ignores errors of up to `epsilon`."""
 
-    _rules = RULES | {"loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")}
+    _rules = RULES | {
+        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive", "squared_error")
+    }
+    # `coef_` is a vector in LinearSVR and SGDRegressor, but a matrix of one row in SVR.
+    _flat_coef = True
     epsilon: float
 
     def _check_target(self, y: Any, count: int) -> np.ndarray:
@@ -91,7 +104,15 @@ class Regressor(RegressorMixin, SVM):
 
     def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
         squared, intercept = self.loss == "squared_epsilon_insensitive", bool(self.fit_intercept)
-        return [partial(regression, y, self.C * weights, self.epsilon, squared, intercept)]
+        costs, epsilon = self._costs(weights), self.epsilon
+        if self.loss == "squared_error":  # SGDRegressor's, which is half the squared residual.
+            costs, epsilon, squared = costs / 2, 0.0, True
+        return [partial(regression, y, costs, epsilon, squared, intercept)]
+
+    def _store_weights(self, weights: list[Any], shift: np.ndarray | None) -> None:
+        super()._store_weights(weights, shift)
+        if self._flat_coef:
+            self.coef_ = self.coef_[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the fitted function's values."""

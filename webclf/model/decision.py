@@ -1,13 +1,17 @@
 """A fitted SVM reduced to arrays, so that it can be saved and used without scikit-learn."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
+from webclf.solvers.pairs import batches, least_margins, margins
+
 if TYPE_CHECKING:
+    from webclf.solvers.expansion import Expansion
     from webclf.solvers.kernels import Kernel
 
 CSR_PARTS = ("data", "indices", "indptr")
@@ -16,10 +20,13 @@ CSR_PARTS = ("data", "indices", "indptr")
 @dataclass(frozen=True)
 class DecisionFunction:
     weights: NDArray[Any]
-    """A column for each one-vs-rest problem; a row for each feature, or each support vector."""
+    """A column for each problem; a row for each feature, or each support vector."""
     intercept: NDArray[np.float64]
     kernel: "Kernel | None" = None
     support_vectors: Any = None
+    n_support: NDArray[Any] | None = None
+    """Each class's support vectors, if the problems are one against one. A kernel's weights are
+    then laid out as `SVC.dual_coef_.T` is."""
 
     @classmethod
     def from_estimator(cls, estimator: Any, dtype: DTypeLike = np.float64) -> "DecisionFunction":
@@ -28,14 +35,24 @@ class DecisionFunction:
         `dtype` should be that of the patterns, or each product would convert the weights.
         """
         intercept = np.array(estimator.intercept_, np.float64, ndmin=1)
+        by_pairs = getattr(estimator, "multi_class", None) == "ovo" and len(intercept) > 1
+        n_support = estimator.n_support_ if by_pairs else None
         if getattr(estimator, "kernel", "linear") == "linear":
-            return cls(np.array(np.atleast_2d(estimator.coef_).T, dtype, order="C"), intercept)
+            weights = np.array(np.atleast_2d(estimator.coef_).T, dtype, order="C")
+            return cls(weights, intercept, n_support=n_support)
         weights = np.array(estimator.dual_coef_.T, np.float64, order="C")
-        return cls(weights, intercept, estimator.kernel_, estimator.support_vectors_)
+        return cls(weights, intercept, estimator.kernel_, estimator.support_vectors_, n_support)
 
     @property
     def n_features(self) -> int:
         return len(self.weights) if self.kernel is None else self.support_vectors.shape[1]
+
+    @property
+    def linear_weights(self) -> NDArray[Any]:
+        """A linear function's weights for each column of `values`: of pairs, a class's mean."""
+        if self.n_support is None:
+            return self.weights
+        return margins(self.weights, len(self.n_support)).mean(axis=2)
 
     def shifted(self, offsets: NDArray[np.float64] | None) -> "DecisionFunction":
         """Return the function with an offset added to each class's value."""
@@ -53,6 +70,8 @@ class DecisionFunction:
     def to_state(self) -> tuple[dict[str, Any] | None, dict[str, NDArray[Any]]]:
         """Return the kernel as JSON can hold it, and the arrays."""
         arrays = {"weights": self.weights, "intercept": self.intercept}
+        if self.n_support is not None:
+            arrays["n_support"] = self.n_support
         if self.kernel is None:
             return None, arrays
         vectors = self.support_vectors
@@ -65,15 +84,30 @@ class DecisionFunction:
         return {"name": name, **numbers}, arrays
 
     def values(self, X: Any, n_threads: int = 1) -> NDArray[np.float64]:
-        """Return a row of decision values for each row of X."""
+        """Return a row of decision values for each row of X. Pairs give one for each class."""
+        if self.n_support is None:
+            return self._outputs(X, n_threads)
+        parts = (X[rows] for rows in batches(X.shape[0], len(self.intercept)))
+        n_classes = len(self.n_support)
+        return np.vstack([least_margins(self._outputs(x, n_threads), n_classes) for x in parts])
+
+    def _outputs(self, X: Any, n_threads: int) -> NDArray[np.float64]:
+        """Return a column for each problem."""
         if self.kernel is None:
             return X @ self.weights + self.intercept
-        from webclf.solvers.expansion import decision_values
+        return self._expansion.values(X, self.intercept, n_threads)
 
-        dual_coef = np.ascontiguousarray(self.weights.T)
-        return decision_values(
-            self.kernel, self.support_vectors, dual_coef, self.intercept, X, n_threads
-        )
+    @cached_property
+    def _expansion(self) -> "Expansion":
+        from webclf.solvers.expansion import Coefficients, Expansion  # numba is slow to import.
+
+        assert self.kernel is not None
+        coefficients = Coefficients(np.ascontiguousarray(self.weights.T), self.n_support)
+        return Expansion(self.kernel, self.support_vectors, coefficients)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the expansion, whose layout suits only this processor."""
+        return {name: value for name, value in vars(self).items() if name != "_expansion"}
 
 
 def for_each_class(outputs: NDArray[Any], n_classes: int) -> NDArray[Any]:

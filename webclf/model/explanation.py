@@ -46,7 +46,7 @@ def top_terms(model: Model, limit: int = 10) -> dict[str, list[Term]]:
         return {}
     found = {}
     for name, weights in zip(
-        model.target.names, model.target.columns(model.svm.weights).T, strict=True
+        model.target.names, model.target.columns(model.svm.linear_weights).T, strict=True
     ):
         # A label is shown what speaks for it, and a number what moves it either way.
         strongest = _largest(

@@ -17,6 +17,7 @@ from webclf.model.page_model import FEATURES, PageModel
 from webclf.model.scaling import Scale
 from webclf.model.targets import Number, OneLabel, Target
 from webclf.model.trust import StandIns, Thresholds
+from webclf.solvers.pairs import count_pairs
 from webclf.solvers.sparse_input import check_sparse
 from webclf.sources.tables import Columns
 
@@ -45,6 +46,7 @@ def _build(document: dict[str, Any], arrays: Arrays) -> PageModel | TableModel:
     if document["kind"] == PageModel.kind:
         _require(isinstance(target, OneLabel), "classes")
         _require(isinstance(document["features"], dict), "features")
+        _require("n_support" not in arrays, "n_support")
         state = {n.removeprefix(FEATURES): a for n, a in arrays.items() if n.startswith(FEATURES)}
         weighting = Weighting.from_state(document["features"], state)
         svm = _decision_function(document["kernel"], arrays, weighting.n_features, n_outputs)
@@ -113,16 +115,23 @@ def _columns(stored: Any) -> Columns:
 def _decision_function(
     kernel: Any, arrays: Arrays, n_features: int, n_outputs: int
 ) -> DecisionFunction:
-    intercept = _array(arrays, "intercept", "f", n_outputs).astype(np.float64)
+    n_support, n_problems, n_columns = None, n_outputs, n_outputs
+    if "n_support" in arrays:
+        n_support = _array(arrays, "n_support", "i", n_outputs)
+        _require(n_outputs > 2 and n_support.min() >= 0 and n_support.max() < 2**31, "n_support")
+        n_problems, n_columns = count_pairs(n_outputs), n_outputs - 1
+    intercept = _array(arrays, "intercept", "f", n_problems).astype(np.float64)
     if kernel is None:
-        return DecisionFunction(_array(arrays, "weights", "f", n_features, n_outputs), intercept)
+        weights = _array(arrays, "weights", "f", n_features, n_problems)
+        return DecisionFunction(weights, intercept, n_support=n_support)
 
     from webclf.solvers.kernels import Kernel
 
     name, gamma, degree, coef0 = Kernel(**kernel)
     _require(name in ("rbf", "poly") and type(degree) is int and 0 <= degree <= 1000, "kernel")
     _require(_is_number(gamma) and gamma >= 0 and _is_number(coef0), "kernel")
-    weights = _array(arrays, "weights", "f", None, n_outputs).astype(np.float64)
+    n_vectors = None if n_support is None else int(n_support.sum())
+    weights = _array(arrays, "weights", "f", n_vectors, n_columns).astype(np.float64)
     if "support" in arrays:
         vectors = _array(arrays, "support", "f", len(weights), n_features)
     else:
@@ -133,7 +142,7 @@ def _decision_function(
         vectors = sparse.csr_array((data, indices, indptr), shape=(len(weights), n_features))
         check_sparse(vectors)
     return DecisionFunction(
-        weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors
+        weights, intercept, Kernel(name, float(gamma), degree, float(coef0)), vectors, n_support
     )
 
 

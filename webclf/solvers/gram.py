@@ -38,6 +38,8 @@ class Gram:
     n_threads: int = 1
     dtype: Any = np.float32
     _shared: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, Any] = field(default_factory=dict)
+    """Inner products that problems on subsets of the samples keep for the next fit."""
 
     @cached_property
     def diagonal(self) -> np.ndarray:

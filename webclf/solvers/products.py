@@ -88,7 +88,7 @@ def _add_rare(
 
 
 @loop
-def _apply_kernel(
+def apply_kernel(
     formula: Formula, norms: np.ndarray, columns: np.ndarray, slots: np.ndarray, out: np.ndarray
 ) -> None:
     """Turn the inner products in these slots of `out` into kernel values."""
@@ -172,7 +172,7 @@ def store_rows(
             _add_rare(samples.rows, rows, tiled.rare, places, out)
         if kernel.name != "linear":
             norms = samples.norms[rows].astype(out.dtype)
-            _apply_kernel(kernel.formula, norms, tiled.norms, places, out)
+            apply_kernel(kernel.formula, norms, tiled.norms, places, out)
 
     in_spans(fill, chosen.size, _work(chosen.size, tiled, samples.row_length), n_threads)
 

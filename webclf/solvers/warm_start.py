@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from webclf.jit import loop
-from webclf.solvers.baseline import fit_baseline
+from webclf.solvers.baseline import Baseline, fit_baseline
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem, box, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Solution, Stop
@@ -17,10 +17,17 @@ _STAGE_RATIO = 4.0
 _FEW_SAMPLES = 2000
 
 
+def feasible_start(
+    problem: Problem, baseline: Baseline, beta: np.ndarray, norms: np.ndarray
+) -> np.ndarray:
+    """Give a beta from another problem the signs and the sum that this one allows."""
+    beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
+    return make_feasible(problem, baseline, beta, norms)[0]
+
+
 def start_from(gram: Gram, problem: Problem, beta: np.ndarray) -> Iterate:
     """Make a start of a beta that may have been fitted to other rows, labels or weights."""
-    beta = beta * np.where(beta > 0, problem.cost_up > 0, problem.cost_down > 0)
-    beta, _ = make_feasible(problem, fit_baseline(problem), beta, gram.diagonal)
+    beta = feasible_start(problem, fit_baseline(problem), beta, gram.diagonal)
     gram = gram.in_float64() if gram.needs_double else gram
     return Iterate(beta, gram.times(beta), None, gram.noise(gram.samples.all, beta))
 

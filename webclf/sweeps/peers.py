@@ -31,7 +31,7 @@ from webclf.estimators.choice import make_estimator
 from webclf.estimators.tasks import best_classes, squeeze_values
 from webclf.solvers.stopping import relative_gap
 from webclf.sweeps.results import Fit
-from webclf.sweeps.timing import Split, TimingTask
+from webclf.sweeps.timing import SHARED_PROBLEMS, Split, TimingTask
 from webclf.threads import count_threads, map_threads
 
 _CHILD = "from webclf.sweeps.peers import run_in_child; run_in_child()"
@@ -49,7 +49,7 @@ def peer_fits(split: Split, timing: TimingTask) -> Iterator[Fit]:
     solver = "smo" if "kernel" in timing.parameters else "dcd"
     stop = {"C": timing.grid[0], "tol": timing.tol / 20, "max_time": 10 * timing.max_time + 60}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        ours = make_estimator(solver, split.task, **timing.parameters, **stop)
+        ours = make_estimator(solver, split.task, **(timing.parameters | stop | SHARED_PROBLEMS))
         ours.fit(split.X, split.y)
     bound = Bound(ours.objective_ * (1 - ours.duality_gap_), ours._gap_scale)
     problem = {"kernel": "linear", "loss": "", "epsilon": 0.0} | ours.get_params()

@@ -21,6 +21,8 @@ from webclf.sweeps.results import Fit, Method
 
 Result = TypeVar("Result")
 
+# Only SMO has one against one, and all solvers must solve the same problems.
+SHARED_PROBLEMS = {"multi_class": "ovr"}
 _TRACE_POINTS = 150
 # Another thread of the caller's could go on compiling for ever.
 _MOST_ATTEMPTS = 6
@@ -73,7 +75,8 @@ class TimingTask:
             "max_time": self.max_time,
             "max_iter": _NO_LIMIT,
         }
-        return make_estimator(self.method.solver, task, **(self.parameters | stop | overrides))
+        parameters = self.parameters | SHARED_PROBLEMS | stop | overrides
+        return make_estimator(self.method.solver, task, **parameters)
 
 
 @contextmanager
@@ -129,7 +132,7 @@ def _fit_grid(split: Split, timing: TimingTask, repeat: int) -> list[Fit]:
                 duality_gap=float(estimator.duality_gap_),
                 converged=bool(estimator.converged_),
                 scores=split.scores(estimator.predict),
-                iterations=int(estimator.n_iter_),
+                iterations=int(np.max(estimator.n_iter_)),
                 support_vectors=len(estimator.support_)
                 if hasattr(estimator, "support_")
                 else math.nan,

@@ -87,15 +87,20 @@ class Settings:
 
         The loss is always named, since the estimators' own defaults differ by solver.
         """
+        from webclf.training.dataset import TableDataset
+
         solver = solver or self.solver_name
         balanced = data.defaults.balanced if self.balanced is None else self.balanced
         linear, regress = self.kernel_name == "linear", self.task == "regress"
+        # A page model explains and calibrates each label by weights of its own.
+        multi_class = "ovo" if isinstance(data, TableDataset) else "ovr"
         chosen = {
             "kernel": None if solver == "dcd" and linear else self.kernel_name,
             "gamma": self.gamma,
             "degree": self.degree,
             "epsilon": _DEFAULT_EPSILON if regress and self.epsilon is None else self.epsilon,
             "loss": self.loss or ("epsilon_insensitive" if regress else "hinge"),
+            "multi_class": multi_class if solver == "smo" and not regress else None,
             "class_weight": "balanced" if balanced else None,
             "random_state": self.seed,
             "n_jobs": self.n_jobs,

@@ -1,0 +1,51 @@
+"""The problems of one against one, and their betas in the layout of `SVC.dual_coef_`."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from webclf.estimators.base import Problems
+from webclf.solvers.loss import Problem, classification
+
+
+class ClassPairs:
+    """Each pair's problem has the rows of its first class, followed by those of its second."""
+
+    def __init__(self, codes: np.ndarray, n_classes: int) -> None:
+        """`codes` numbers each row's class. Rows with a higher code take no part."""
+        order = codes.argsort(kind="stable")
+        ends = codes[order].searchsorted(np.arange(n_classes), "right").tolist()
+        self._members = [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        self._codes = codes
+
+    def _pairs(self) -> Iterator[tuple[tuple[int, np.ndarray], tuple[int, np.ndarray]]]:
+        return combinations(enumerate(self._members), 2)
+
+    def subsets(self) -> list[np.ndarray]:
+        """Return each pair's rows."""
+        return [np.concatenate(members) for members in combinations(self._members, 2)]
+
+    def problems(self, costs: np.ndarray) -> Problems:
+        """Return each pair's problem, for these costs of all rows."""
+
+        def first_against_second(first: np.ndarray, second: np.ndarray) -> Problem:
+            rows = np.concatenate((first, second))
+            return classification(np.arange(rows.size) < first.size, costs[rows])
+
+        return [partial(first_against_second, *pair) for pair in combinations(self._members, 2)]
+
+    def pack(self, betas: Iterable[np.ndarray]) -> np.ndarray:
+        """Return a column for each row, with its beta against each other class in turn."""
+        packed = np.zeros((len(self._members) - 1, self._codes.size))
+        for ((i, first), (j, second)), beta in zip(self._pairs(), betas, strict=True):
+            packed[j - 1][first], packed[i][second] = beta[: first.size], beta[first.size :]
+        return packed
+
+    def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
+        """Return each pair's beta."""
+        return [
+            np.concatenate((packed[j - 1][first], packed[i][second]))
+            for (i, first), (j, second) in self._pairs()
+        ]
