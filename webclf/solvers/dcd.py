@@ -7,6 +7,7 @@ import numpy as np
 from webclf.solvers.baseline import Baseline, multiplier_step
 from webclf.solvers.dcd_steps import SLACK, DCDState, Workspace, run_epochs
 from webclf.solvers.gram import Gram
+from webclf.solvers.handover import epoch_work, solve_with_handover
 from webclf.solvers.loss import Problem, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
 from webclf.solvers.objective import (
@@ -61,9 +62,17 @@ def solve_dcd(
     *,
     shrinking: bool = True,
     seed: int = 0,
+    newton: bool = False,
 ) -> Solution:
-    """Solve a linear problem. An iteration is as many steps as there are samples."""
-    solve, samples = partial(_solve, gram, shrinking=shrinking, seed=seed), gram.samples
+    """Solve a linear problem. An iteration is as many steps as there are samples.
+
+    With `newton`, Newton's method takes over where that is faster.
+    """
+    samples = gram.samples
+    if newton:
+        alone = partial(solve_dcd, gram, shrinking=shrinking, seed=seed)
+        return solve_with_handover(alone, epoch_work(samples), gram, problem, limits, start)
+    solve = partial(_solve, gram, shrinking=shrinking, seed=seed)
     if start is None and samples.count > samples.width:
         return solve_by_continuation(solve, problem, limits, samples.norms)
     return solve(problem, limits, start)
@@ -88,7 +97,7 @@ def _solve(
         beta, outputs, w = np.zeros(samples.count), None, np.zeros(samples.width)
         b = baseline.intercept
     else:
-        beta, outputs, known_w, _ = rescale(problem, start)
+        beta, outputs, known_w, *_ = rescale(problem, start)
         w, b = samples.combine(beta) if known_w is None else known_w, 0.0
     space = _workspace(samples, problem, beta, w, rho, seed)
     state = DCDState(n, b, float(beta.sum()), np.inf, 0.0, 0)

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from webclf.solvers.gram import Gram
+from webclf.solvers.handover import solve_with_handover
 from webclf.solvers.loss import Problem
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution, Stop
 from webclf.solvers.objective import certify, make_feasible, sum_samples
@@ -32,8 +33,15 @@ def solve_smo(
     *,
     selection: str = "second_order",
     shrinking: bool = True,
+    newton: bool = False,
 ) -> Solution:
-    """Solve a problem in any kernel. An iteration is a step; `start` must sum to zero."""
+    """Solve a problem in any kernel. An iteration is a step; `start` must sum to zero.
+
+    With `newton` and second-order selection, Newton's method takes over where that is faster.
+    """
+    if newton and selection == "second_order":
+        alone, work = partial(solve_smo, gram, shrinking=shrinking), 100 + problem.target.size / 2
+        return solve_with_handover(alone, work, gram, problem, limits, start)
     solve = partial(_solve, gram, selection=selection, shrinking=shrinking)
     tall = gram.kernel.name == "linear" and gram.samples.count > gram.samples.width
     if start is None and tall and selection == "second_order":

@@ -67,7 +67,7 @@ def rescale(problem: Problem, start: Iterate) -> Iterate:
     beta = np.empty_like(start.beta)
     _scale_into_box(problem, start.beta, scale, beta)
     w = None if start.w is None else scale * start.w
-    return Iterate(beta, scale * start.outputs, w, scale * start.noise)
+    return Iterate(beta, scale * start.outputs, w, scale * start.noise, start.apart)
 
 
 def solve_by_continuation(
