@@ -1,5 +1,7 @@
 """Dense algebra for Newton's method, without BLAS, whose threads would change the rounding."""
 
+from typing import Any
+
 import numpy as np
 from numba import uint64
 
@@ -37,7 +39,9 @@ def add_products(vectors: np.ndarray, weights: np.ndarray, size: int, matrix: np
 
 
 @step
-def solve_in_place(matrix: np.ndarray, ridge: np.ndarray, factor: np.ndarray, x: np.ndarray) -> None:
+def solve_in_place(
+    matrix: np.ndarray, ridge: np.ndarray, factor: np.ndarray, x: np.ndarray
+) -> None:
     """Overwrite x with (matrix + diag(ridge))^-1 x, reading the lower triangle.
 
     `factor` gets L' of the Cholesky factorisation. Each pivot is raised by more than its rounding
@@ -70,7 +74,7 @@ def solve_in_place(matrix: np.ndarray, ridge: np.ndarray, factor: np.ndarray, x:
 
 
 @inline
-def _subtract(row: np.ndarray, scale: float, other: np.ndarray, first: int, last: int) -> None:
+def _subtract(row: np.ndarray, scale: float, other: np.ndarray, first: Any, last: Any) -> None:
     for j in range(first, last):
         row[j] -= scale * other[j]
 

@@ -4,19 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from webclf.solvers.baseline import Baseline, multiplier_step
+from webclf.solvers.baseline import multiplier_step
+from webclf.solvers.certificates import certify_by_subgradients
 from webclf.solvers.dcd_steps import SLACK, DCDState, Workspace, run_epochs
 from webclf.solvers.gram import Gram
 from webclf.solvers.handover import epoch_work, solve_with_handover
 from webclf.solvers.loss import Problem, costs_of
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import (
-    Certificate,
-    certify,
-    fill_subgradients,
-    fill_violations,
-    make_feasible,
-)
+from webclf.solvers.objective import certify, fill_violations, make_feasible
 from webclf.solvers.samples import Samples, squared_norm
 from webclf.solvers.shuffle import generator
 from webclf.solvers.stopping import relative_gap
@@ -111,12 +106,8 @@ def _solve(
             certificate = certify(problem, baseline, feasible, outputs, squared_norm(w), distance)
             monitor.record(certificate, Iterate(beta, outputs, w))
             if monitor.gains_little:
-                monitor.record(
-                    _certify_by_subgradients(
-                        samples, problem, baseline, w, outputs, certificate.intercept
-                    ),
-                    Iterate(beta, outputs, w),
-                )
+                point, b = Iterate(beta, outputs, w), certificate.intercept
+                monitor.record(certify_by_subgradients(gram, problem, baseline, point, b), point)
             if monitor.finished:
                 return monitor.solution()
             b = state.b if state.visits else certificate.intercept - rho * state.s
@@ -133,25 +124,6 @@ def _solve(
         state = DCDState(*run_epochs(space, active, state, shrinking, True, goal, visits))
         monitor.n_iter = max(-(-state.visits // n), monitor.n_iter + 1)
         outputs = samples.dots(w, gram.n_threads)
-
-
-def _certify_by_subgradients(
-    samples: Samples,
-    problem: Problem,
-    baseline: Baseline,
-    w: np.ndarray,
-    outputs: np.ndarray,
-    b: float,
-) -> Certificate:
-    """Certify w by the beta that its outputs call for.
-
-    At a tiny C, w is right long before DCD's own beta sums to 0 closely enough to show it.
-    """
-    beta = np.empty(samples.count)
-    fill_subgradients(problem, outputs, b, beta)
-    beta, _ = make_feasible(problem, baseline, beta, samples.norms)
-    distance = squared_norm(w - samples.combine(beta))
-    return certify(problem, baseline, beta, outputs, squared_norm(w), distance)
 
 
 def _find_active(

@@ -1,4 +1,4 @@
-"""When DCD and SMO hand a problem over to Newton's method.
+"""When the other solvers hand a problem over to Newton's method.
 
 Their steps slow down with C and with unequal scales of the features. Newton's mind neither, but
 each solves a system with a row for every feature. Work is estimated from counts, in about
@@ -30,8 +30,14 @@ _GROWTH = 3
 
 
 def epoch_work(samples: Samples) -> float:
-    """Estimate the work of an epoch of DCD."""
+    """Estimate the work of an epoch of DCD or Pegasos."""
     return samples.count * (20 + samples.row_length)
+
+
+def is_narrow(gram: Gram) -> bool:
+    """Tell whether Newton's method can work on the features as they are."""
+    samples = gram.samples
+    return gram.kernel.name == "linear" and samples.width <= min(2 * samples.count, _MOST_FEATURES)
 
 
 def solve_with_handover(
@@ -46,8 +52,7 @@ def solve_with_handover(
 
     Newton's method starts at once where it is likely to be faster, or where it gave `start`.
     """
-    samples, n = gram.samples, problem.target.size
-    narrow = gram.kernel.name == "linear" and samples.width <= min(2 * n, _MOST_FEATURES)
+    samples, n, narrow = gram.samples, problem.target.size, is_narrow(gram)
     if narrow:
         work = fit_work(problem, samples.width, samples.row_length)
         # About what DCD needs on well-scaled features.

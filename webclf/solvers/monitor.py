@@ -71,7 +71,8 @@ class Solution(NamedTuple):
     def continued_by(self, later: "Solution") -> "Solution":
         """Join a later run on the same problem to this one."""
         offset = np.array([self.history[-1, 0] if self.history.size else 0, 0, 0])
-        better = later.stop is Stop.CONVERGED or (later.gap, later.objective) < (self.gap, self.objective)
+        closer = (later.gap, later.objective) < (self.gap, self.objective)
+        better = later.stop is Stop.CONVERGED or closer
         return (later if better else self)._replace(
             n_iter=self.n_iter + later.n_iter,
             history=np.concatenate((self.history, later.history + offset)),
@@ -111,7 +112,7 @@ class Monitor:
         excess = certificate.excess_over(self._best[0]) if self._best else -np.inf
         if excess < 0 and primal < np.inf:
             arrays = (None if array is None else array.copy() for array in point[:3])
-            self._best = certificate, Iterate(*arrays, *point[3:])  # type: ignore[arg-type]
+            self._best = certificate, Iterate(*arrays, *point[3:])  # type: ignore[arg-type,call-arg]
             # D is 0 at beta = 0, and the earlier D still holds.
             self.gap = min(primal, gap, before * (1 + _EPSILON) + excess)
         else:

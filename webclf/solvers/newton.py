@@ -1,11 +1,10 @@
 """Newton's method on the primal, for few features or a kernel that few features can stand for."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from webclf.solvers.baseline import Baseline
+from webclf.solvers.certificates import certify_by
 from webclf.solvers.cholesky import BLOCK, factor_kernel
 from webclf.solvers.gram import Gram
 from webclf.solvers.loss import Problem
@@ -18,8 +17,8 @@ from webclf.solvers.newton_steps import (
     System,
     take_steps,
 )
-from webclf.solvers.objective import Certificate, certify, make_feasible
-from webclf.solvers.samples import Samples, inner, squared_norm
+from webclf.solvers.objective import Certificate
+from webclf.solvers.samples import Samples
 from webclf.solvers.stopping import relative_gap
 from webclf.solvers.warm_start import rescale
 
@@ -69,28 +68,6 @@ def _new_system(n_features: int) -> System:
     return System(w, combined, direction, ridge, hessian, factor, batch, np.empty(_BATCH))
 
 
-def _certify_w(
-    gram: Gram, problem: Problem, baseline: Baseline, beta: np.ndarray, w: np.ndarray
-) -> tuple[Certificate, Iterate]:
-    """Certify the linear model w by beta."""
-    beta, _ = make_feasible(problem, baseline, beta, gram.diagonal)
-    outputs = gram.samples.dots(w, gram.n_threads)
-    distance = squared_norm(w - gram.samples.combine(beta))
-    certificate = certify(problem, baseline, beta, outputs, squared_norm(w), distance)
-    return certificate, Iterate(beta, outputs, w, apart=True)
-
-
-def _certify_beta(
-    gram: Gram, problem: Problem, baseline: Baseline, beta: np.ndarray, _w: np.ndarray
-) -> tuple[Certificate, Iterate]:
-    """Certify the model beta by the kernel itself, so that its factor's errors cannot flatter."""
-    feasible, distance = make_feasible(problem, baseline, beta, gram.diagonal)
-    outputs, noise = gram.times(beta), gram.noise(gram.samples.all, beta)
-    w_squared = inner(beta, outputs)
-    certificate = certify(problem, baseline, feasible, outputs, w_squared, distance, noise)
-    return certificate, Iterate(beta, outputs, None, noise)
-
-
 def solve_newton(
     gram: Gram,
     problem: Problem,
@@ -101,10 +78,12 @@ def solve_newton(
     """Solve a linear problem, or any by its kernel's `features`. An iteration is a step."""
     monitor = Monitor(gram, problem, limits, _DEFAULT_MAX_ITER)
     baseline, n, samples = monitor.baseline, problem.target.size, features or gram.samples
-    if features:
-        check = partial(_certify_beta, gram.in_float64(), problem, baseline)
-    else:
-        check = partial(_certify_w, gram, problem, baseline)
+    gram = gram.in_float64() if features else gram
+
+    def check(beta: np.ndarray, w: np.ndarray) -> tuple[Certificate, Iterate]:
+        # A kernel's model is beta. The kernel itself certifies it, so its factor cannot flatter.
+        point = Iterate(beta) if features else Iterate(beta, None, w, apart=True)
+        return certify_by(gram, problem, baseline, point, beta)
 
     loss, system = Smoothed(*np.zeros((len(Smoothed._fields), n))), _new_system(samples.width)
     w, system.w[-1], outputs = system.w[:-1], baseline.intercept, np.zeros(n)

@@ -6,23 +6,20 @@ certificate. The intercept is found as in DCD, by a multiplier on the sum of the
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from webclf.solvers.active_set import ActiveSet
 from webclf.solvers.baseline import Baseline, fit_baseline, multiplier_step
+from webclf.solvers.certificates import certify_by, certify_by_subgradients
 from webclf.solvers.gram import Gram
+from webclf.solvers.handover import epoch_work, is_narrow, solve_with_handover
 from webclf.solvers.intercept import best_intercept
 from webclf.solvers.loss import Problem, costs_of, restrict
 from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution
-from webclf.solvers.objective import (
-    Certificate,
-    certify,
-    fill_subgradients,
-    make_feasible,
-    sum_samples,
-)
+from webclf.solvers.objective import sum_samples
 from webclf.solvers.pegasos_steps import (
     SampleSums,
     Scalars,
@@ -35,11 +32,10 @@ from webclf.solvers.rows import Rows, as_rows
 from webclf.solvers.samples import Samples, inner, squared_norm
 from webclf.solvers.shuffle import generator, shuffle
 from webclf.solvers.warm_start import rescale
-from webclf.threads import map_threads
 
 # Averages weigh epoch E about as E^3, so that the poor first epochs soon stop counting.
 _RECENCY = 4
-# The scalars starts late enough that no step moves its own sample's output by over half a unit.
+# The clock starts late enough that no step moves its own sample's output by over half a unit.
 _LATE_START = 2.0
 # The coefficients' sum remembers every epoch. With a gain of 1 it can take thousands to reach zero.
 _MULTIPLIER_GAIN = 4.0
@@ -155,24 +151,6 @@ def _averaging_rate(count: float) -> float:
     return _RECENCY / (max(count, 1) + _RECENCY - 1)
 
 
-def _certify(
-    gram: Gram, problem: Problem, baseline: Baseline, coefficient: np.ndarray, beta: np.ndarray
-) -> tuple[Certificate, Iterate]:
-    """Certify the point with these coefficients by the dual estimate `beta`."""
-    samples, w = gram.samples, None
-    beta, _ = make_feasible(problem, baseline, beta, gram.diagonal)
-    apart = coefficient - beta
-    if gram.kernel.name == "linear":
-        threads = gram.n_threads if samples.worth_threads else 1
-        w, difference = map_threads(samples.combine, (coefficient, apart), threads)
-        outputs, distance = samples.dots(w, gram.n_threads), squared_norm(difference)
-    else:
-        outputs, distance = gram.times(coefficient), abs(inner(apart, gram.times(apart)))
-    noise, w_squared = gram.noise(samples.all, coefficient), inner(coefficient, outputs)
-    certificate = certify(problem, baseline, beta, outputs, w_squared, distance, noise)
-    return certificate, Iterate(coefficient, outputs, w, noise)
-
-
 def solve_pegasos(
     gram: Gram,
     problem: Problem,
@@ -181,8 +159,15 @@ def solve_pegasos(
     *,
     options: PegasosOptions,
     seed: int = 0,
+    newton: bool = False,
 ) -> Solution:
-    """Solve a problem in any kernel. An iteration is an epoch."""
+    """Solve a problem in any kernel. An iteration is an epoch.
+
+    With `newton` and the default options, Newton's method takes over on tables where it is faster.
+    """
+    if newton and options == PegasosOptions() and is_narrow(gram):
+        alone = partial(solve_pegasos, gram, options=options, seed=seed)
+        return solve_with_handover(alone, epoch_work(gram.samples), gram, problem, limits, start)
     samples, linear, costs = gram.samples, gram.kernel.name == "linear", costs_of(problem)
     order = np.flatnonzero(costs).astype(np.uint32)
     if linear:
@@ -206,6 +191,7 @@ def solve_pegasos(
         sums.coefficient[:] = start.beta
 
     next_check, active_set = 2.0, ActiveSet(inner(costs, gram.diagonal) / order.size)
+    next_second_check = 0
     while True:
         shuffle(order, state.random)
         if linear:
@@ -217,25 +203,32 @@ def solve_pegasos(
         average_epoch(sums, _averaging_rate(state.epochs), mean, dual)
 
         if monitor.n_iter >= next_check or limits.history or monitor.exhausted:
-            point = mean if options.average else sums.coefficient
-            certificate, iterate = _certify(gram, problem, baseline, point, dual)
-            assert iterate.outputs is not None
+            point = Iterate(mean if options.average else sums.coefficient)
+            certificate, iterate = certify_by(gram, problem, baseline, point, dual)
             monitor.record(certificate, iterate)
-            if monitor.gains_little:
-                # Here the model's own subgradients lag less than their average.
-                latest = np.empty(samples.count)
-                fill_subgradients(problem, iterate.outputs, certificate.intercept, latest)
-                monitor.record(*_certify(gram, problem, baseline, point, latest))
+            if monitor.gains_little and monitor.n_iter >= next_second_check:
+                # Here the model's own subgradients may lag less than their average.
+                b = certificate.intercept
+                second = certify_by_subgradients(gram, problem, baseline, iterate, b)
+                monitor.record(second, iterate)
+                next_second_check = 0 if second.gap < certificate.gap else 4 * monitor.n_iter
             if monitor.finished:
                 return monitor.solution()
             if monitor.n_iter < next_check:
                 continue
             order = active_set.select(problem, iterate, certificate, state.elapsed)
-            # The gap falls about as 1 / E^2 at best, so an earlier check would be wasted.
-            shortfall = monitor.gap / monitor.goal if monitor.goal > 0 else np.inf
-            # But an active set that lacks a needed sample must not stay for long.
-            longest = 4 if monitor.n_iter < _EARLY_EPOCHS else 1.5
-            next_check = monitor.n_iter * min(max(shortfall**0.5, 1.25), longest)
+            next_check = _next_check(monitor)
+
+
+def _next_check(monitor: Monitor) -> float:
+    """Return the epoch at which the gap may first meet its goal."""
+    shortfall = monitor.gap / monitor.goal if monitor.goal > 0 else np.inf
+    # The gap falls as 1 / E^2 at best, and more nearly as 1 / E where the model gains little.
+    slowly = monitor.goal < monitor.limits.tol * monitor.primal
+    growth = 1.1 * shortfall**0.7 if slowly else shortfall**0.5
+    # An active set that lacks a needed sample must not stay for long.
+    longest = 4 if monitor.n_iter < _EARLY_EPOCHS else 1.5
+    return monitor.n_iter * min(max(growth, 1.25), longest)
 
 
 def _resume(state: PegasosState, gram: Gram, problem: Problem, start: Iterate) -> None:
