@@ -2,7 +2,7 @@ import shutil
 import sqlite3
 import stat
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import astuple, fields
 
 import numpy as np
 import pytest
@@ -53,7 +53,7 @@ def contents(corpus):
     ]
     others = {f.name for f in fields(Corpus)} - {"vocabulary", "terms", "counts", "starts", "ends"}
     columns = {name: np.asarray(getattr(corpus, name)).tolist() for name in others}
-    return terms, columns, [page.id for page in corpus.pages]
+    return terms, columns, list(map(astuple, corpus.pages))
 
 
 @pytest.fixture
@@ -91,6 +91,18 @@ def test_takes_labels_and_groups_from_the_store(db, file, parsed):
     execute(db, "UPDATE pages SET label = 'other', site_group = 'one' WHERE id > 3")
     assert parsed() == []
     assert file.stat().st_mtime_ns == before.st_mtime_ns
+
+
+def test_knows_which_seed_labelled_a_page(db, parsed):
+    parsed()
+    seed = "https://site0.example/"
+    execute(db, "INSERT INTO crawls (options) VALUES ('{}')")
+    execute(db, f"INSERT INTO seeds (url, final_url, crawl_id) VALUES ('{seed}', '{seed}', 1)")
+    columns = "url, seed_id, kind, depth, hops, state"
+    execute(db, f"INSERT INTO frontier ({columns}) VALUES ('{seed}0', 1, 'page', 1, 0, 'done')")
+    execute(db, "UPDATE pages SET seed_id = 1, label_source = 'seed' WHERE id = 1")
+    assert parsed() == []
+    assert read_store_corpus(db, pytest.fail).pages[0].seed == seed
 
 
 def test_parses_only_the_chosen_pages_and_keeps_the_others(parsed):

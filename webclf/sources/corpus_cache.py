@@ -19,7 +19,6 @@ import numpy as np
 from isal import isal_zlib
 from numpy.lib.format import read_array, write_array
 from numpy.typing import NDArray
-from sqlalchemy import select
 
 from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
@@ -32,7 +31,7 @@ from webclf.sheets import FilePath
 from webclf.sources.pages import tidy_labels
 from webclf.sources.skips import Skip
 from webclf.store import tables
-from webclf.store.database import DAMAGED, Store
+from webclf.store.database import _WHOLE, DAMAGED, Store, _labelling_seed
 from webclf.store.records import Record
 
 # A corpus with fewer terms than this is parsed in a moment, and is not worth a file.
@@ -98,13 +97,15 @@ def _list_pages(
     store: Store, skipped: Callable[[Skip], None]
 ) -> tuple[list[Page], dict[int | None, bytes]]:
     """Return the pages without their bodies and with tidy labels, and the key for each id."""
-    c = tables.pages.c
-    query = select(c.id, c.label, c.site_group, c.url, c.content_type, c.origin, c.digest)
+    columns = (c for c in _WHOLE.selected_columns if c.name not in ("headers", "body"))
     listed, key_of = [], {}
-    for row in store.connection.execute(query.order_by(c.id)):
-        page_id, label, group, url, content_type, origin, _ = row
-        listed.append(Page(b"", url, label, group, content_type, origin, page_id))
-        key_of[page_id] = hashlib.sha256(repr(row[3:]).encode()).digest()[: _KEY.itemsize]
+    for row in store.connection.execute(
+        _WHOLE.with_only_columns(*columns).order_by(tables.pages.c.id)
+    ):
+        known = row.url, row.label, row.site_group, row.content_type, row.origin, row.id
+        listed.append(Page(b"", *known, label_source=row.label_source, seed=_labelling_seed(row)))
+        parsed = repr((row.digest, row.url, row.content_type, row.origin))
+        key_of[row.id] = hashlib.sha256(parsed.encode()).digest()[: _KEY.itemsize]
     labels, pages = Labels(), []
     for item in tidy_labels(listed, labels):
         if isinstance(item, Skip):
