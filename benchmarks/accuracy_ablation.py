@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.accuracy_data import templated_posts, tuning_pages
 from benchmarks.common import publish
-from webclf.features.html.fields import read_fields
+from webclf.features.encoder import load_encoder
 from webclf.features.options import FIELD_NAMES, FeatureOptions
 from webclf.features.weighting import Weighting, has_terms
 from webclf.model.targets import Decisions
@@ -29,7 +29,6 @@ GROUPS = {
     "metadata": ("description", "metadata"),
     "markup and sizes": ("tag", "class", "size"),
 }
-ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -58,25 +57,9 @@ VARIANTS = {
 
 
 def embed(pages: list[Page]) -> Any:
-    """Return a unit vector for the first 128 tokens of each page's title and text."""
-    from huggingface_hub import hf_hub_download
-    from onnxruntime import InferenceSession, SessionOptions
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-    tokenizer.enable_truncation(128)
-    tokenizer.no_padding()
-    threads = SessionOptions()
-    threads.intra_op_num_threads = 1  # Inputs this short gain little from more.
-    session = InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"), threads)
-    vectors = []
-    for title, text in map(read_fields, pages):
-        # Long lines come first, or the menus would use up the tokens.
-        lines = sorted(text.splitlines(), key=lambda line: len(line) < 60)
-        ids = np.array([tokenizer.encode(" ".join([title, *lines])[:1000]).ids])
-        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        vectors.append(session.run(None, feed)[0][0].mean(axis=0))
-    return sparse.csr_matrix(normalize(vectors - np.mean(vectors, axis=0)), dtype=np.float32)
+    """Return each page's embedding, centred and of length 1."""
+    vectors = load_encoder("english").embed_pages(pages)
+    return sparse.csr_matrix(normalize(vectors - vectors.mean(axis=0)), dtype=np.float32)
 
 
 def measure(pages: list[Page], variant: Variant, vectors: Any) -> str:
@@ -109,11 +92,7 @@ def measure(pages: list[Page], variant: Variant, vectors: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two variants only")
-    parser.add_argument(
-        "--encoder",
-        action="store_true",
-        help=f"try {ENCODER} as an extra block; needs onnxruntime, tokenizers<1, huggingface_hub",
-    )
+    parser.add_argument("--encoder", action="store_true", help="try embeddings as an extra block")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     corpora = {"WebKB": tuning_pages("webkb"), "WCXB": tuning_pages("wcxb")}
