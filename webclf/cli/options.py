@@ -50,6 +50,22 @@ Balanced = Annotated[
         help="Give every label the same total weight. Default: for pages, not for tables.",
     ),
 ]
+Encoder = Annotated[
+    str | None,
+    Option(
+        "--encoder",
+        metavar="NAME",
+        help="A pretrained encoder to learn with: english, multilingual, a hub name or a folder.",
+    ),
+]
+Names = Annotated[
+    str | None,
+    Option(
+        "--names",
+        metavar="NAMES|SHEET",
+        help='Learn from the labels\' names, as in "sport: football, tennis; politics".',
+    ),
+]
 Folds = Annotated[
     int | None, Option("--folds", min=0, help="Folds of cross-validation. Default: up to 5.")
 ]

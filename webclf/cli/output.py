@@ -54,6 +54,8 @@ def print_training(training: "Training") -> None:
     model = training.model
     rows = f"{model.info['rows']:,} {training.data.defaults.noun}s"
     labels = "" if model.classes_ is None else f" with {len(model.classes_)} labels"
+    if n_unlabelled := model.info.get("unlabelled"):
+        rows = f"{model.info['rows']:,} labelled and {n_unlabelled:,} unlabelled pages"
     tried = ", ".join(f"{C:g}" for C in training.path)
     picked = f" (the best of {tried})" if len(training.path) > 1 else ""
     print(f"Trained on {rows}{labels}: {training.solver}, C={training.C:g}{picked}.")

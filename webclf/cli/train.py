@@ -1,8 +1,9 @@
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from webclf.cli import options
 from webclf.cli.cluster_option import connected
@@ -20,6 +21,11 @@ def command(
         Solver | None,
         Option("--solver", help="Default: dcd, or smo with a kernel."),
     ] = None,
+    encoder: options.Encoder = None,
+    names: options.Names = None,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled/--no-unlabelled", help="Also learn from pages with no label.")
+    ] = True,
     loss: options.Loss = None,
     balanced: options.Balanced = None,
     folds: options.Folds = None,
@@ -39,13 +45,22 @@ def command(
 
     Example: webclf train pages.db -o model.webclf
 
+    Example: webclf train pages.db --names "sport; politics" --encoder english -o model.webclf
+
     Example: webclf train houses.csv --target price --task regress --scale -o model.webclf
     """
     from webclf.sources.outputs import check_outputs
+    from webclf.training.few_labels.pool import Teaching
     from webclf.training.loading import load_dataset
     from webclf.training.trainer import train
 
-    check_outputs([output], sources=[source])
+    if (encoder, names) != (None, None) and (cluster or not unlabelled):
+        other = "--cluster" if cluster else "--no-unlabelled"
+        raise BadParameter(
+            f"--encoder and --names need unlabelled pages, which {other} leaves out."
+        )
+    sheets = [Path(names)] if names and os.path.isfile(names) else []
+    check_outputs([output], sources=[source, *sheets])
     settings = Settings(
         solver=solver,
         C=C,
@@ -62,7 +77,8 @@ def command(
         n_jobs=jobs,
     )
     if cluster is None:
-        training = train(load_dataset(source, settings, target), settings)
+        teaching = Teaching.of(encoder, names, jobs) if unlabelled else None
+        training = train(load_dataset(source, settings, target, teaching), settings)
     else:
         from webclf.cluster.backend import train_on_cluster
 

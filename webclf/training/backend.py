@@ -70,16 +70,18 @@ class LocalBackend:
     def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
         _, X, X_test, usable, evidence = self.data.matrices(*fold, settings)
         y, outputs = self.data.y[fold.train], []
+        weights = None if self.data.weights is None else self.data.weights[fold.train]
         estimator = settings.estimator(self.data, warm_start=True, tol=FOLD_TOL)
         for C in grid:
-            svm = DecisionFunction.from_estimator(estimator.set_params(C=C).fit(X, y), X.dtype)
+            estimator.set_params(C=C).fit(X, y, weights)
+            svm = DecisionFunction.from_estimator(estimator, X.dtype)
             outputs.append(svm.values(X_test, count_threads(settings.n_jobs)))
         return FoldOutputs(np.unique(self.data.target.strata(y)), outputs, usable, evidence)
 
     def fit(self, settings: Settings, C: float) -> Model:
         data = self.data
         transformer, X, *_ = data.matrices(np.arange(len(data)), np.arange(0), settings)
-        estimator = settings.estimator(data, C=C).fit(X, data.y)
+        estimator = settings.estimator(data, C=C).fit(X, data.y, data.weights)
         info = {
             "rows": len(data),
             "objective": float(estimator.objective_),

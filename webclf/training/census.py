@@ -1,7 +1,7 @@
 """An account of a source's pages: how many are trained on, and why the others are not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,8 +24,10 @@ class Census:
     """The labelled pages, by label and by the reason to leave them out: "" for none."""
     examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def labelled(self, entries: Iterable[Page | Skip]) -> Iterator[Page]:
-        """Yield the pages that have a label, and count the other entries."""
+    def labelled(
+        self, entries: Iterable[Page | Skip], unlabelled: Callable[[Page], None] | None = None
+    ) -> Iterator[Page]:
+        """Yield the pages that have a label. Count the rest, and pass on the `unlabelled` ones."""
         for entry in entries:
             if isinstance(entry, Skip):
                 self.skipped(entry)
@@ -33,6 +35,8 @@ class Census:
                 yield entry
             else:
                 self.n_unlabelled += 1
+                if unlabelled:
+                    unlabelled(entry)
 
     @classmethod
     def of(cls, names: Iterable[str], labels: Iterable[Any], reasons: Iterable[str]) -> "Census":
@@ -56,15 +60,20 @@ class Census:
         """The number of pages that each label is trained on."""
         return {label: size for (label, reason), size in self.sizes.items() if not reason}
 
-    def target(self) -> OneLabel:
-        """Return the labels to learn, or raise the reason why there are too few."""
+    def target(self, names: Collection[str] = ()) -> OneLabel:
+        """Return the labels to learn, with any `names`, or raise the reason why they are few."""
+        if names:
+            if len(labels := [*{*self.kept, *names}]) < 2:
+                raise InputError(f'--names needs two names or more, as in "{labels[0]}; other".')
+            return OneLabel.of(labels, "page")
         if not self.sizes and not self.n_unlabelled:
             skips = self.skipped.lines()[:2]
             raise InputError(" ".join(["There are no pages to train on.", *skips]))
         if not self.sizes:
             raise InputError(
                 f"None of the {counted(self.n_unlabelled, 'page')} has a label. Give the seeds or "
-                "the manifest a label column, or see `webclf label --help`."
+                "the manifest a label column, name the labels with --names, or see "
+                "`webclf label --help`."
             )
         try:
             return OneLabel.of(list(self.kept), "page with text")

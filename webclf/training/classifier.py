@@ -14,6 +14,8 @@ from webclf.features.html.decoding import AnyPage, as_pages
 from webclf.features.vectorizer import PageVectorizer
 from webclf.model.answers import MIN_CONFIDENCE, Answer
 from webclf.model.explanation import Explanation
+from webclf.training.few_labels.names import Names
+from webclf.training.few_labels.pool import Teaching
 from webclf.training.loading import load_pages
 from webclf.training.settings import Settings
 from webclf.training.trainer import train
@@ -31,12 +33,14 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
     loss : "hinge" or "squared_hinge".
     balanced : give every label the same total weight.
     folds : up to five by default. 0 fits once, and gives no scores or probabilities.
+    encoder : "english", "multilingual", a hub name or a folder, to learn from few labels with.
+    names : labels to learn from their names: a list, or a mapping from name to description.
     vectorizer : a `PageVectorizer` whose options replace the defaults.
 
     Attributes
     ----------
     C_ : the C that was used.
-    scores_ : cross-validated `Scores`, or None.
+    scores_ : cross-validated `Scores`, or None. With unlabelled pages, the accuracy is for all.
     measured_ : a sentence that says what those scores mean.
     model_ : the trained model, as `load` returns it.
     """
@@ -49,6 +53,8 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
         loss: str | None = None,
         balanced: bool = True,
         folds: int | None = None,
+        encoder: str | None = None,
+        names: Names | None = None,
         vectorizer: PageVectorizer | None = None,
         n_jobs: int | None = None,
         random_state: int = 0,
@@ -58,12 +64,17 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
         self.loss = loss
         self.balanced = balanced
         self.folds = folds
+        self.encoder = encoder
+        self.names = names
         self.vectorizer = vectorizer
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Pages, y: ArrayLike | None = None) -> Self:
-        """Train on the pages X, which are read once. Without `y`, their own labels are used."""
+        """Train on the pages X, which are read once. Without `y`, their own labels are used.
+
+        Pages whose label is None, NaN or "" are learnt from as unlabelled pages.
+        """
         settings = Settings(
             solver=self.solver,
             C=self.C,
@@ -74,8 +85,9 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
             seed=self.random_state,
             n_jobs=self.n_jobs,
         )
-        labels = None if y is None else np.asarray(y)
-        training = train(load_pages(as_pages(X), settings, labels), settings)
+        teaching = Teaching.of(self.encoder, self.names, self.n_jobs)
+        labels = None if y is None else np.asarray(y, object)
+        training = train(load_pages(as_pages(X), settings, labels, teaching), settings)
         for note in training.notes:
             warnings.warn(note, stacklevel=2)
         self.model_ = training.model

@@ -22,6 +22,7 @@ from webclf.sources.tables import Columns
 from webclf.wording import counted, listed
 
 if TYPE_CHECKING:
+    from webclf.training.few_labels.pool import Pool
     from webclf.training.settings import Settings
 
 Rows = NDArray[np.intp]
@@ -58,6 +59,10 @@ class Dataset:
     """How pages are weighted, unless the settings say otherwise."""
     notes: list[str] = field(default_factory=list)
     """What the user should hear about, such as pages that were left out."""
+    weights: NDArray[np.float64] | None = None
+    """How much each row counts in a fit, if not all alike."""
+    pool: "Pool | None" = None
+    """Unlabelled pages to learn from as well."""
 
     def __len__(self) -> int:
         return len(self.y)

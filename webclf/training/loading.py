@@ -1,7 +1,8 @@
 """From a source to a dataset."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from webclf.errors import InputError
 from webclf.features.corpus import Corpus, read_corpus
+from webclf.features.html.main_text import main_text
 from webclf.features.options import FeatureOptions
 from webclf.model.fitted import hash_rows, hash_sites
 from webclf.model.targets import Number, OneLabel, Target
@@ -20,6 +22,7 @@ from webclf.sources.skips import Skip
 from webclf.sources.tables import is_table, read_table
 from webclf.training.census import Census, describe_lone_labels
 from webclf.training.dataset import LocalDataset, PageDataset, TableDataset
+from webclf.training.few_labels.pool import MAX_PAGES, PageSample, Pool, Teaching
 from webclf.training.selection import Selection
 from webclf.training.settings import Settings
 from webclf.wording import counted
@@ -32,37 +35,102 @@ def load_dataset(
     source: str | os.PathLike[str] | Iterable[Page],
     settings: Settings | None = None,
     target: str | None = None,
+    teaching: Teaching | None = None,
 ) -> LocalDataset:
-    """Read the labelled rows of any source. `target` names a numeric CSV's column to predict."""
+    """Read the labelled rows of any source and, given `teaching`, a pool of its unlabelled pages.
+
+    `target` names a numeric CSV's column to predict.
+    """
     settings = settings or Settings()
     entries: Iterable[Page | Skip]
     if not isinstance(source, str | os.PathLike):
         entries = source
     elif is_table(source, target):
+        if teaching and (teaching.encoder or teaching.names):
+            raise InputError(f"--encoder and --names are for pages, and {source} holds numbers.")
         return _load_table(source, settings, target)
     else:
         entries = read_entries(source)
     if settings.task == "regress" or settings.scale:
         option = "--scale" if settings.scale else "--task regress"
         raise InputError(f"{option} is for numeric tables, and the source holds pages.")
-    return load_pages(entries, settings)
+    return load_pages(entries, settings, teaching=teaching)
 
 
 def load_pages(
-    entries: Iterable[Any], settings: Settings, labels: NDArray[Any] | None = None
+    entries: Iterable[Any],
+    settings: Settings,
+    labels: NDArray[Any] | None = None,
+    teaching: Teaching | None = None,
 ) -> PageDataset:
-    """Parse pages as they stream by. `labels` replaces their own."""
-    census = Census()
-    pages = track(entries, "Reading pages")
-    pages = census.labelled(pages) if labels is None else pages
-    corpus = read_corpus(pages, settings.features, settings.n_jobs)
-    if labels is None:
-        labels = np.array([page.label for page in corpus.pages], object)
-    elif labels.shape != (len(corpus),):
-        raise InputError(f"Got {counted(len(corpus), 'page')} and labels of shape {labels.shape}.")
-    selection = Selection.of(corpus, labels)
-    census += Census.of(corpus.names, labels.tolist(), selection.reasons(corpus, labels))
-    return page_dataset(corpus, labels, selection, census, settings.features)
+    """Parse pages as they stream by. `labels` replaces their own; None, NaN and "" mean none."""
+    census, sample = Census(), PageSample(settings.seed)
+    texts: list[str] = []
+    given: list[Any] = []
+
+    def pages() -> Iterator[Page]:
+        n_labelled = 0
+        found = entries if labels is None else _relabelled(entries, labels, given)
+        for page in census.labelled(found, sample.add if teaching else None):
+            n_labelled += 1
+            yield page
+        yield from sample.take(teaching.pool_size(n_labelled, sample.n_seen) if teaching else 0)
+
+    def keep_text(page: Page) -> Page:
+        if teaching and teaching.encoder and len(texts) < MAX_PAGES:
+            texts.append(main_text(page))
+        return page
+
+    parsed = track(map(keep_text, pages()), "Reading pages")
+    corpus = read_corpus(parsed, settings.features, settings.n_jobs)
+    known = np.array([page.label or None for page in corpus.pages], object)
+    known[: len(given)] = given
+    return corpus_dataset(corpus, known, settings, census, teaching, texts.__getitem__)
+
+
+def _relabelled(pages: Iterable[Page], labels: NDArray[Any], given: list[Any]) -> Iterator[Page]:
+    """Yield the pages with these labels as text, and add the labels as they are to `given`."""
+    count, values = 0, labels.tolist() if labels.ndim == 1 else []
+    for count, page in enumerate(pages, 1):
+        if count <= len(values):
+            yield (page := replace(page, label=values[count - 1]))
+            if page.label:
+                given.append(values[count - 1])
+    if labels.shape != (count,):
+        raise InputError(f"Got {counted(count, 'page')} and labels of shape {labels.shape}.")
+
+
+def corpus_dataset(
+    corpus: Corpus,
+    labels: NDArray[np.object_],
+    settings: Settings,
+    census: Census,
+    teaching: Teaching | None,
+    text_of: Callable[[int], str],
+) -> PageDataset:
+    """Make a dataset of parsed pages. Those whose label is None become its pool.
+
+    `census` has the pages that were skipped, and the number of the source's unlabelled ones.
+    `text_of` gives the `main_text` of a row, for an encoder.
+    """
+    labelled = np.array([label is not None for label in labels], bool)
+    pages, labels = corpus[labelled], labels[labelled]
+    selection = Selection.of(pages, labels)
+    census += Census.of(pages.names, labels.tolist(), selection.reasons(pages, labels))
+    teaching = (teaching or Teaching()).spelt_as(census.kept)
+    rows = teaching.pool_rows(corpus, labelled, settings.seed)
+    if not len(rows):
+        notes = teaching.explain_no_pool(census)
+        data = page_dataset(pages, labels, selection, census, settings.features)
+        return replace(data, notes=data.notes + notes)
+
+    n_unlabelled, census.n_unlabelled = census.n_unlabelled, 0
+    data = page_dataset(pages, labels, selection, census, settings.features, teaching.names)
+    scale = max(n_unlabelled / (min(len(corpus), MAX_PAGES) - len(pages)), 1)
+    rows = np.concatenate([np.flatnonzero(labelled)[data.rows], rows])
+    encoder = teaching.encoder
+    embeddings = encoder.embed_texts(map(text_of, rows.tolist()), len(rows)) if encoder else None
+    return replace(data, pool=Pool(corpus[rows], teaching, embeddings, scale))
 
 
 def page_dataset(
@@ -71,9 +139,13 @@ def page_dataset(
     selection: Selection,
     census: Census,
     features: FeatureOptions | None,
+    named: Collection[str] = (),
 ) -> PageDataset:
-    """Join pages and their labels. `census` may be of more pages, of which these are a sample."""
-    target, names = census.target(), corpus.names
+    """Join pages and their labels. `census` may be of more pages, of which these are a sample.
+
+    The `named` labels are learnt even if no page has them.
+    """
+    target, names = census.target(named), corpus.names
     rows = np.flatnonzero(selection.reasons(corpus, labels) == "")
     y = target.classes.searchsorted(labels[rows].tolist())
     # In an order of their own, so that neither folds nor fits follow the order of a crawl.

@@ -90,7 +90,8 @@ class Settings:
         from webclf.training.dataset import TableDataset
 
         solver = solver or self.solver_name
-        balanced = data.defaults.balanced if self.balanced is None else self.balanced
+        by_default = data.defaults.balanced and data.pool is None
+        balanced = by_default if self.balanced is None else self.balanced
         linear, regress = self.kernel_name == "linear", self.task == "regress"
         # A page model explains and calibrates each label by weights of its own.
         multi_class = "ovo" if isinstance(data, TableDataset) else "ovr"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from webclf import __version__
 from webclf.features.boilerplate import large_sites
@@ -16,11 +17,21 @@ from webclf.model.scores import UNUSABLE, Scores
 from webclf.model.targets import Decisions, Target
 from webclf.progress import progress
 from webclf.training.backend import Backend, LocalBackend
-from webclf.training.dataset import Dataset, LocalDataset, Rows
+from webclf.training.dataset import Dataset, LocalDataset, PageDataset, Rows
+from webclf.training.few_labels.estimate import (
+    Estimate,
+    describe_unmeasured,
+    estimate_accuracy,
+    make_pool_splits,
+)
+from webclf.training.few_labels.pool import Pool
+from webclf.training.few_labels.similarity import one_blas_thread
+from webclf.training.few_labels.student import STUDENT_C, StudentBackend, tempered
+from webclf.training.few_labels.teacher import Teacher
 from webclf.training.reliability import HeldOutSites, learn_reliability
 from webclf.training.settings import Settings
 from webclf.training.splits import Splits, make_splits
-from webclf.training.validation import cross_validate
+from webclf.training.validation import Validation, cross_validate
 
 # Templates flatter a score on the sites that were trained on, so there they must win by this much.
 TEMPLATE_FLATTERY = 0.1
@@ -49,6 +60,18 @@ class Training:
     held_out: Decisions | None
     """For each tested row, what the fold that did not train on it decided."""
     sites: HeldOutSites | None
+    estimate: Estimate | None = None
+    """For a source with unlabelled pages. Its accuracy is the one in `scores`."""
+
+    def with_score(
+        self, scores: Scores | None, measured: str, estimate: Estimate | None = None
+    ) -> "Training":
+        """Return this training, and its model, with a score for the whole pool."""
+        info = self.model.info | {"measured": measured, "scores": scores and scores.summary()}
+        if estimate:
+            info |= {"more_labels_help": estimate.more_labels_help, "expected_gain": estimate.gain}
+        model = replace(self.model, info=info)
+        return replace(self, model=model, scores=scores, measured=measured, estimate=estimate)
 
     def as_json(self) -> dict[str, Any]:
         tried = [{"C": C, **scores.values} for C, scores in self.path.items()]
@@ -89,6 +112,21 @@ def _mistakes(
     return sorted(wrong, key=lambda mistake: -mistake.confidence)
 
 
+class _Choice(NamedTuple):
+    """A way to fit a model, with what the folds said of it."""
+
+    data: Dataset
+    backend: Backend
+    settings: Settings
+    C: float
+    splits: Splits
+    path: dict[float, Validation]
+
+    @property
+    def held_out_answers(self) -> Rows:
+        return self.data.target.decide(self.path[self.C].decisions)
+
+
 def train(
     data: Dataset,
     settings: Settings | None = None,
@@ -96,13 +134,75 @@ def train(
     splits: Splits | None = None,
     backend: Backend | None = None,
 ) -> Training:
-    """Train a model. `grid` and `splits` replace the values of C and folds of `settings`."""
+    """Train a model. `grid` and `splits` replace the values of C and folds of `settings`.
+
+    A dataset with a pool is trained in this process, and by `settings` alone.
+    """
     settings = settings or Settings()
+    if isinstance(data, PageDataset) and data.pool:
+        with one_blas_thread():
+            return _train_with_pool(data, data.pool, settings)
     if backend is None:
         assert isinstance(data, LocalDataset)
         backend = LocalBackend(data)
-    grid = sorted(set(settings.grid(data) if grid is None else grid))
+    grid = settings.grid(data) if grid is None else grid
     splits = splits or make_splits(data, settings.folds, settings.seed)
+    return _fit(_choose(data, backend, settings, grid, splits))
+
+
+def _train_with_pool(data: PageDataset, pool: Pool, settings: Settings) -> Training:
+    """Train a teacher's student, unless held-out labels show that the labels alone do better."""
+    splits, like_pool = make_pool_splits(data, pool, settings)
+    with progress("Learning from the unlabelled pages"):
+        teacher = Teacher.of(pool, data.y, data.target.names, settings.n_jobs)
+        teacher = teacher.weighted(like_pool.folds)
+    if settings.folds == 0:
+        like_pool = splits
+
+    def student(splits: Splits) -> _Choice:
+        fixed = replace(settings, features=settings.features or data.features)
+        backend = StudentBackend(data, teacher)
+        return _choose(data, backend, fixed, [settings.C or STUDENT_C], splits)
+
+    def plain(splits: Splits) -> _Choice:
+        alone = replace(data, pool=None)
+        return _choose(alone, LocalBackend(alone), settings, settings.grid(data), splits)
+
+    way, choice = student, student(like_pool)
+    if like_pool.folds and len(np.unique(data.y)) == len(data.target.names):
+        rival, y = plain(like_pool), data.y[like_pool.tested]
+        if _does_better(rival.held_out_answers == y, choice.held_out_answers == y):
+            way, choice = plain, rival
+    training = _fit(choice if like_pool is splits else way(splits))
+    if way is plain:
+        note = "The unlabelled pages did not help on held-out labels, so the model leaves them out."
+        training = replace(training, notes=[*training.notes, note])
+    if not like_pool.folds:
+        return training.with_score(None, describe_unmeasured(len(data), splits))
+
+    model = training.model
+    decisions = model.decide(pool.corpus[len(data) :], settings.n_jobs)
+    answers = model.target.decide(decisions)
+    estimate = estimate_accuracy(
+        teacher, like_pool, choice.held_out_answers, answers, pool.pages_per_row
+    )
+    if way is student:
+        training = replace(training, model=tempered(model, decisions.values, estimate.unlabelled))
+    scores = estimate.replacing(choice.path[choice.C].scores)
+    return training.with_score(scores, estimate.describe(scores.n), estimate)
+
+
+def _does_better(right: NDArray[np.bool_], rival_right: NDArray[np.bool_]) -> bool:
+    """Tell whether one model beats another on the same pages by more than a standard error."""
+    lead = np.count_nonzero(right) - np.count_nonzero(rival_right)
+    return bool(lead > np.count_nonzero(right != rival_right) ** 0.5)
+
+
+def _choose(
+    data: Dataset, backend: Backend, settings: Settings, grid: Sequence[float], splits: Splits
+) -> _Choice:
+    """Pick C, and whether to drop the sites' templates."""
+    grid = sorted(set(grid))
     open_to_choice = data.features if settings.features is None else None
     settings = replace(settings, features=settings.features or data.features)
 
@@ -116,7 +216,12 @@ def train(
         margin = 0 if splits.by_site else TEMPLATE_FLATTERY
         if rival.scores.selection_score > path[C].scores.selection_score + margin:
             settings, path[C] = keeping, rival
+    return _Choice(data, backend, settings, C, splits, path)
 
+
+def _fit(choice: _Choice) -> Training:
+    """Fit to all rows, and calibrate on what the folds held out."""
+    data, backend, settings, C, splits, path = choice
     with progress("Fitting the model"):
         model = backend.fit(settings, C)
     scores, held_out, offsets, _ = path.get(C, (None,) * 4)

@@ -47,7 +47,7 @@ def cross_validate(
     results = {}
     for C, values in zip(grid, np.concatenate(paths, axis=1), strict=True):
         decisions = Decisions(values, np.concatenate(usable))
-        if data.defaults.offsets:
+        if data.defaults.offsets and data.pool is None:  # A teacher sets the classes' sizes.
             results[C] = score_with_offsets(data.target, decisions, y, units, folds)
         else:
             results[C] = _score(data.target, decisions, y, units)
@@ -89,7 +89,8 @@ def _held_out_values(
     values = np.full((len(grid), len(fold.test), len(target.names)), RULED_OUT)
     no_evidence = np.zeros(len(fold.test), EVIDENCE)
     learnt = np.unique(target.strata(data.y[fold.train]))
-    if len(learnt) < min(len(target.names), 2):
+    has_names = data.pool and data.pool.teaching.names
+    if len(learnt) < min(len(target.names), 2) and not has_names:
         values[:, :, learnt] = 0
         return values, np.full(len(fold.test), len(learnt) == 1), no_evidence
     try:

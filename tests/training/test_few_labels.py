@@ -1,0 +1,206 @@
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer import BadParameter
+
+from tests.features.test_encoder import downloaded
+from webclf import Page, PageClassifier, load
+from webclf.errors import InputError
+from webclf.store.database import Store
+from webclf.training.few_labels import pool
+from webclf.training.few_labels.names import read_names
+from webclf.training.few_labels.pool import PageSample, Teaching
+from webclf.training.loading import load_dataset
+from webclf.training.settings import Settings
+from webclf.training.trainer import train
+
+TOPICS = ("cooking", "football", "travel")
+
+
+def topical_pages(n, seed=0, topics=TOPICS, noise=0.0):
+    """Pages that each use a few of their topic's many words, so a few labels miss most words."""
+    rng, pages = random.Random(seed), []
+    for number in range(n):
+        topic = topics[number % len(topics)]
+        words = [topic, *(f"{a}{b}{topic[:3]}" for a in "bcdfghjklm" for b in "aeiouyxz")]
+        filler = [f"{a}{b}and" for a in "bcdfghjklm" for b in "aeiou"]
+        text = " ".join(rng.choices(words, k=8) + rng.choices(filler, k=14))
+        label = rng.choice(topics) if rng.random() < noise else topic
+        pages.append(Page(f"<p>{text}</p>", f"https://site{seed}-{number}.org/", label))
+    return pages
+
+
+def hide(pages, n_labelled):
+    return pages[:n_labelled] + [replace(page, label=None) for page in pages[n_labelled:]]
+
+
+def fit(pages, teaching=None, **settings):
+    settings = Settings(**settings)
+    return train(load_dataset(pages, settings, teaching=teaching or Teaching()), settings)
+
+
+def accuracy(model, pages):
+    return np.mean(model.predict(pages) == [page.label for page in pages])
+
+
+def store_of(folder, pages):
+    with Store.open(folder / "pages.db", create=True) as store:
+        store.add_pages(pages)
+    return folder / "pages.db"
+
+
+def test_unlabelled_pages_teach_words_that_the_labelled_ones_lack():
+    pages, test = topical_pages(300), topical_pages(150, seed=1)
+    training = fit(hide(pages, 9))
+    assert accuracy(training.model, test) > 0.95 > 0.85 > accuracy(fit(pages[:9]).model, test)
+    assert (training.scores.n, training.model.info["unlabelled"]) == (9, 291)
+    assert len(training.model.seen) == 9
+
+
+def test_the_model_depends_on_neither_the_threads_nor_the_order():
+    pages = hide(topical_pages(200), 15)
+    first, second = fit(pages, n_jobs=1).model, fit(pages[::-1], n_jobs=3).model
+    assert np.array_equal(first.decision_function(pages), second.decision_function(pages))
+
+
+def test_a_pool_that_misleads_is_left_out():
+    # The labels follow one word, and the pool's clusters follow the topics.
+    pages = [
+        replace(page, body=page.body + (b" yes", b" nay")[n % 2], label=("in", "out")[n % 2])
+        for n, page in enumerate(topical_pages(400))
+    ]
+    pages[90:] = topical_pages(310, seed=2)
+    training = fit(hide(pages, 90))
+    assert accuracy(training.model, pages[:90]) > 0.95
+    alone = fit(pages[:90])
+    assert training.path[training.C].values["accuracy"] >= alone.scores.values["accuracy"] - 0.05
+
+
+def test_the_score_is_for_the_pool_and_not_for_the_hard_pages_that_were_labelled():
+    rng, easy = random.Random(0), topical_pages(330)
+    mixed = zip(topical_pages(30, seed=1), topical_pages(31, seed=2)[1:], strict=True)
+    hard = [replace(a, body=a.body + b.body, label=rng.choice([a, b]).label) for a, b in mixed]
+    training = fit(hide(hard + easy, 60))
+    low, high = training.scores.intervals["accuracy"]
+    held_out = training.path[training.C].values["accuracy"]
+    assert held_out < low < accuracy(training.model, hard + easy) <= high + 0.03
+
+
+def test_labels_that_are_noise_get_a_low_score_and_low_confidences():
+    pages = topical_pages(400, noise=1.0)
+    training = fit(hide(pages, 90))
+    assert training.scores.intervals["accuracy"][0] < 0.36
+    assert training.model.predict_proba(pages[90:]).max(axis=1).mean() < 0.55
+
+
+def test_train_says_whether_more_labels_help(cli, tmp_path):
+    model = tmp_path / "model.webclf"
+    db = store_of(tmp_path, hide(topical_pages(300), 120))
+    out = cli("train", db, "-o", model).out
+    assert "120 labelled and 180 unlabelled" in out
+    assert "unlikely to help" in out
+    with Store.open(db) as store:
+        assert store.count_pages(labelled=True) == 120
+    alone = json.loads(cli("train", db, "-o", model, "--no-unlabelled", "--json").out)
+    assert "unlabelled" not in alone
+
+
+def test_more_labels_help_while_a_label_has_clusters_that_none_has_reached():
+    topics = tuple(f"{letter}pic" for letter in "abcdefghijkl")
+    pages = [replace(p, label=p.label < "g") for p in topical_pages(360, topics=topics)]
+    assert fit(hide(pages, 14)).estimate.more_labels_help
+
+
+def test_stand_ins_and_copies_stay_out_of_the_pool():
+    pages = hide(topical_pages(60), 9)
+    parked = "<title>{0}</title><p>The domain {0} is for sale. Buy this domain.</p>"
+    extra = [Page(parked.format(f"x{n}.org"), f"https://x{n}.org/") for n in range(9)]
+    extra += [Page(page.body, f"{page.url}copy") for page in pages[5:15]]
+    assert fit(pages + extra).model.info["unlabelled"] == 51
+
+
+def test_the_pool_is_bounded_and_a_small_one_is_not_used(monkeypatch):
+    pages = topical_pages(150)
+    few = load_dataset(hide(pages, 140), teaching=Teaching())
+    assert few.pool is None
+    assert "Left out 10 pages with no label." in few.notes
+
+    monkeypatch.setattr(pool, "MAX_PAGES", 50)
+    assert len(load_dataset(hide(pages, 10), teaching=Teaching()).pool.corpus) == 50
+    samples = PageSample(0), PageSample(0)
+    for page, other in zip(pages, pages[::-1], strict=True):
+        samples[0].add(page)
+        samples[1].add(other)
+    assert list(samples[0].take(20)) == list(samples[1].take(20))
+
+
+def test_names_alone_give_a_model_that_claims_no_confidence(cli, tmp_path):
+    db, model = store_of(tmp_path, hide(topical_pages(300), 0)), tmp_path / "model.webclf"
+    out = cli("train", db, "--names", "cooking; football; travel", "-o", model).out
+    assert "accuracy is unknown" in out
+    assert "--next" in out
+    test = topical_pages(90, seed=1)
+    assert accuracy(load(model), test) > 0.9
+    assert {(a.status, a.confidence) for a in load(model).classify(test)} == {("unsure", None)}
+
+
+@pytest.mark.parametrize("n_labelled", [1, 4, 20])
+def test_names_combine_with_labels_that_leave_a_name_out(n_labelled):
+    labelled = topical_pages(n_labelled, seed=3, topics=TOPICS[:2])
+    teaching = Teaching.of(names="COOKING; football; Trips: travel")
+    model = fit(labelled + hide(topical_pages(300), 0), teaching).model
+    assert model.classes_.tolist() == ["Trips", "cooking", "football"]
+    assert np.mean(model.predict(topical_pages(60, seed=1, topics=("travel",))) == "Trips") > 0.8
+
+
+def test_names_come_as_text_a_list_a_mapping_or_a_sheet(tmp_path):
+    expected = {"sport": "ball games", "a:b": ""}
+    sheet = tmp_path / "names.csv"
+    sheet.write_text("Name,Description\nsport,ball games\na:b,\n")
+    for given in (" sport: ball games ;; a:b;", ["sport: ball games", "a:b"], expected, str(sheet)):
+        assert read_names(given) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (" ; ", "empty"),
+        ("cooking", "two names or more"),
+        ("cooking; zebras", "'zebras' tell no pages apart"),
+        (";".join(map(str, range(501))), "at most 500"),
+    ],
+)
+def test_bad_names_are_refused(names, cause):
+    with pytest.raises(InputError, match=cause):
+        fit(hide(topical_pages(60), 0), Teaching.of(names=names))
+
+
+def test_options_that_need_unlabelled_pages_say_so(cli, tmp_path, rings):
+    db, model = store_of(tmp_path, topical_pages(30)), tmp_path / "model.webclf"
+    assert "--names was not used" in cli("train", db, "--names", "travel", "-o", model).err
+    with pytest.raises(InputError, match="Cannot learn 'music' without labelled pages"):
+        cli("train", db, "--names", "music", "-o", model)
+    with pytest.raises(InputError, match="are for pages"):
+        cli("train", rings, "--target", "place", "--names", "a; b", "-o", model)
+    with pytest.raises(BadParameter, match="--cluster"):
+        cli("train", db, "--names", "a; b", "--cluster", "local", "-o", model)
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, ""])
+def test_the_classifier_learns_from_pages_with_a_blank_label(blank):
+    pages = topical_pages(150)
+    y = [blank if n % 10 else n % 3 for n in range(150)]
+    classifier = PageClassifier().fit([page.body for page in pages], y)
+    assert classifier.model_.info["unlabelled"] == 135
+    assert classifier.score(topical_pages(60, seed=1), np.arange(60) % 3) > 0.9
+
+
+def test_an_encoder_matches_names_that_no_page_has(make_pages, tmp_path, monkeypatch):
+    folder = downloaded("english")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    names = {"food": "cuisine", "sport": "athletics", "travel": "tourism"}
+    classifier = PageClassifier(encoder=str(folder), names=names).fit(hide(make_pages(each=4), 0))
+    assert accuracy(classifier.model_, make_pages(seed=1)) > 0.9

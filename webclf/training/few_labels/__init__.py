@@ -1,0 +1,1 @@
+"""Learning from few labels: a teacher labels the unlabelled pages, and an SVM learns from it."""

@@ -1,0 +1,262 @@
+"""The teacher: the probability of each label for every page of a pool, from a few labelled ones.
+
+In each view, ridge regression gives first scores. Self-training then lets every page hear what
+the pages like it were given. Held-out labels decide how much each view counts.
+"""
+
+import re
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from webclf.errors import InputError
+from webclf.features.corpus import Corpus, read_corpus
+from webclf.folding import fold
+from webclf.model.calibration import RULED_OUT, Floats, probabilities
+from webclf.page import PLAIN_TEXT, Page
+from webclf.threads import count_threads, map_threads
+from webclf.training.few_labels.pool import Pool
+from webclf.training.few_labels.similarity import Matrix, Similarity, centred_rows
+from webclf.training.splits import Fold
+from webclf.wording import listed
+
+Rows = NDArray[np.intp]
+
+_SHARPNESS = 2.5
+# The predicted sizes of the classes are trusted as much as a random sample of this many pages.
+_SIZES_WORTH = 300
+_DEFAULT_WEIGHT, _WEIGHT_PENALTY = 0.4, 3.0
+_PAGES_FOR_A_NAME = 15
+_WORDS_BESIDE_ENCODER = 0.3
+
+
+class _Recipe(NamedTuple):
+    ridge: float
+    balance: float
+    """A labelled page weighs its class's size to the power of minus this."""
+    smoothing: float
+    rounds: int
+    anchor: float
+    """The weight of the first scores in each round, beside what the other pages say."""
+
+
+_TOPIC = _Recipe(ridge=0.3, balance=0.5, smoothing=2.0, rounds=5, anchor=0.2)
+_PAGE = _Recipe(ridge=0.2, balance=1.0, smoothing=1.0, rounds=2, anchor=0.5)
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The pool's first rows have the labels `y`. Each method is told which of them it may use."""
+
+    corpus: Corpus
+    similarity: Similarity
+    smoothers: list[Matrix]
+    y: Rows
+    name_scores: Floats
+    """How well each page matches each class's name. Zeros for a class whose name says nothing."""
+    weights: Floats
+    """Those of the topic and of the whole page."""
+    _memo: dict[bytes, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, pool: Pool, y: Rows, classes: list[str], n_jobs: int | None) -> "Teacher":
+        similarity = Similarity.of(pool.corpus, pool.embeddings, n_jobs)
+        smoothers = map_threads(
+            lambda pair: _leave_one_out_smoother(pair[0].kernel, pair[1].smoothing),
+            [(similarity.topic, _TOPIC), (similarity.page, _PAGE)],
+            count_threads(n_jobs),
+        )
+        name_scores = _match_names(pool, similarity, classes)
+        silent = np.setdiff1d(np.flatnonzero(~name_scores.any(axis=0)), y)
+        if len(silent):
+            raise InputError(
+                f"The words of {listed([repr(classes[code]) for code in silent])} tell no pages "
+                'apart. Describe each, as in "sport: football, tennis", or add --encoder english.'
+            )
+        # A name tells of a topic. Only labels can tell of a type of page.
+        page_share = 1 - _share_of_names(name_scores, len(y))
+        weights = _DEFAULT_WEIGHT * np.array([2 - page_share, page_share])
+        return cls(pool.corpus, similarity, smoothers, y, name_scores, weights)
+
+    def probabilities(self, known: Rows) -> Floats:
+        """Return a row for each page and a column for each class, from the labels of `known`."""
+        taught = self.taught(known)
+        values = np.full(self.name_scores.shape, RULED_OUT)
+        values[:, taught] = np.tensordot(self.weights, self._log_probabilities(known), 1)
+        return probabilities(values, 1.0)
+
+    def taught(self, known: Rows) -> Rows:
+        """Return the classes that have a label among `known`, or a name that says something."""
+        return np.union1d(self.y[known], np.flatnonzero(self.name_scores.any(axis=0)))
+
+    def weighted(self, folds: list[Fold]) -> "Teacher":
+        """Return a teacher whose weights make the folds' held-out labels likely."""
+        from scipy.optimize import minimize
+
+        held_out = []
+        for known, test in folds:
+            taught = self.taught(known)
+            if len(test := test[np.isin(self.y[test], taught)]) and len(taught) > 1:
+                truth = self.y[test, None] == taught
+                held_out.append((self._log_probabilities(known)[:, test], truth))
+
+        def loss(weights: Floats) -> float:
+            total = _WEIGHT_PENALTY * np.square(weights - self.weights).sum()
+            for views, truth in held_out:
+                total -= np.log(probabilities(np.tensordot(weights, views, 1), 1.0)[truth]).sum()
+            return float(total)
+
+        return replace(self, weights=minimize(loss, self.weights, bounds=[(1e-3, 4)] * 2).x)
+
+    def _log_probabilities(self, known: Rows) -> Floats:
+        """Return values by view, page and taught class."""
+        if (key := known.tobytes()) not in self._memo:
+            self._memo[key] = np.log(np.array(self._beliefs(known), np.float32) + 1e-6)
+        return self._memo[key]
+
+    def _beliefs(self, known: Rows) -> list[Floats]:
+        taught = self.taught(known)
+        y, names = taught.searchsorted(self.y[known]), self.name_scores[:, taught]
+        examples, example_y = _examples(known, y, names)
+        topic, page = self.similarity.topic, self.similarity.page
+        rows = np.flatnonzero(examples.any(axis=0))
+        examples = examples[:, rows]
+        topic_kernel = topic.features @ (examples @ topic.features[rows]).T
+        page_kernel = page.features @ (examples @ page.features[rows]).T
+        page_kernel = (page_kernel + (examples @ page.kernel[rows]).T) / 2
+
+        views = []
+        for kernel, smoother, recipe in zip(
+            (topic_kernel, page_kernel), self.smoothers, (_TOPIC, _PAGE), strict=True
+        ):
+            scores = ridge_scores(
+                kernel, examples @ kernel[rows], example_y, recipe.ridge, recipe.balance
+            )
+            scores = _standardised(scores) + _share_of_names(names, len(y)) * _standardised(names)
+            views.append(_self_train(_standardised(scores), smoother, known, y, recipe))
+        return views
+
+
+def ridge_scores(kernel: Matrix, gram: Matrix, y: Rows, ridge: float, balance: float) -> Floats:
+    """Return kernel ridge regression's score for each page and class, with an intercept.
+
+    `kernel` compares the pages with the examples, and `gram` the examples with each other.
+    """
+    weights = np.bincount(y)[y] ** -balance
+    system = gram + 1 + np.diag(ridge * weights.mean() / weights)
+    coefficients = linalg.cho_solve(linalg.cho_factor(system), np.eye(y.max() + 1)[y])
+    return (kernel + 1) @ coefficients
+
+
+def _examples(known: Rows, y: Rows, name_scores: Floats) -> tuple[Matrix, Rows]:
+    """Return examples as weights on pages, and their classes.
+
+    A labelled page is an example. So is, for each name, the mean of the pages that match it best.
+    """
+    n_pages, named = len(name_scores), np.flatnonzero(name_scores.any(axis=0))
+    examples = np.zeros((len(known) + len(named), n_pages), np.float32)
+    examples[np.arange(len(known)), known] = 1
+    size = max(1, min(_PAGES_FOR_A_NAME, n_pages // (5 * name_scores.shape[1])))
+    leads = name_scores - name_scores.mean(axis=1, keepdims=True)
+    for example, column in zip(examples[len(known) :], named, strict=True):
+        best = np.argsort(-leads[:, column], kind="stable")[:size]
+        matches = best[name_scores[best, column] > 0]
+        example[matches] = 1 / max(len(matches), 1)
+    return examples, np.concatenate([y, named])
+
+
+def _share_of_names(name_scores: Floats, n_labels: int) -> float:
+    """Return the share of the examples that are names."""
+    n_names = int(name_scores.any(axis=0).sum())
+    return n_names / max(n_names + n_labels, 1)
+
+
+def _match_names(pool: Pool, similarity: Similarity, classes: list[str]) -> Floats:
+    """Return for each page and class a z-score: how well the page matches the class's name."""
+    scores, names = np.zeros((len(pool.corpus), len(classes))), pool.teaching.names
+    named = [code for code, name in enumerate(classes) if name in names]
+    if not named:
+        return scores
+    texts = [
+        " ".join([*re.split(r"[\s._/-]+", classes[code]), names[classes[code]]]) for code in named
+    ]
+    words = sorted(term.partition(":")[2] for term in similarity.weighting.names())
+    pages = [Page(_with_other_endings(text, words), content_type=PLAIN_TEXT) for text in texts]
+    queries = read_corpus(pages, pool.corpus.options)
+    X, X_names = (similarity.weighting.transform(corpus) for corpus in (pool.corpus, queries))
+    matches = _z_scores((X @ X_names.T).toarray())
+    if pool.teaching.encoder and pool.embeddings is not None:
+        cosines = centred_rows(pool.embeddings) @ pool.teaching.encoder.embed_texts(texts).T
+        matches = _z_scores(cosines) + _WORDS_BESIDE_ENCODER * matches
+    scores[:, named] = matches
+    return scores
+
+
+def _with_other_endings(text: str, words: list[str]) -> str:
+    """Add the sorted `words` that differ from one of the text's only in their last letters."""
+    found = set()
+    for word in re.findall(r"\w{5,}", fold(text)):
+        stem = word[: max(len(word) - 2, 5)]
+        alike = words[bisect_left(words, stem) : bisect_left(words, stem + "\U0010ffff")]
+        found |= {other for other in alike if len(other) <= len(word) + 2} - {word}
+    return " ".join([text, *sorted(found)])
+
+
+def _z_scores(columns: Matrix) -> Matrix:
+    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-9)
+
+
+def _standardised(scores: Floats) -> Floats:
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    return scores / (scores.std() + 1e-12)
+
+
+def _leave_one_out_smoother(kernel: Matrix, ridge: float) -> Matrix:
+    """Return H: (H Y)[i] is what ridge regression on Y gives page i, when fitted without it."""
+    system = kernel.copy()
+    system[np.diag_indices(len(system))] += ridge
+    smoother = linalg.inv(system, overwrite_a=True, assume_a="pos")
+    smoother /= -smoother.diagonal()[:, None].copy()
+    np.fill_diagonal(smoother, 0)
+    return smoother
+
+
+def _self_train(scores: Floats, smoother: Matrix, known: Rows, y: Rows, recipe: _Recipe) -> Floats:
+    """Return probabilities. Each class is held to its size, or a large one would swallow others."""
+    sizes = _class_sizes(scores)
+    beliefs = _with_sizes(scores, sizes)
+    for _ in range(recipe.rounds):
+        beliefs[known] = np.eye(len(sizes))[y]
+        heard = smoother @ (beliefs - beliefs.mean(axis=0)).astype(np.float32)
+        beliefs = _with_sizes(_standardised(_standardised(heard) + recipe.anchor * scores), sizes)
+    return beliefs
+
+
+def _class_sizes(scores: Floats) -> Floats:
+    """Return each class's share of the pages, pulled toward equal shares if those could be true.
+
+    This is the posterior mean under a symmetric Dirichlet prior of unknown concentration. The
+    labels' own shares would not do, since pages that were chosen to be labelled are not typical.
+    """
+    from scipy.special import gammaln, softmax
+
+    n_pages, k = scores.shape
+    counts = _SIZES_WORTH * (np.bincount(scores.argmax(axis=1), minlength=k) / n_pages + 1e-3)
+    priors = np.geomspace(0.3, 50, 20)[:, None]
+    totals = k * priors + counts.sum()
+    evidence = (gammaln(counts + priors) - gammaln(priors)).sum(axis=1)
+    evidence += (gammaln(k * priors) - gammaln(totals)).ravel()
+    return softmax(evidence) @ ((counts + priors) / totals)
+
+
+def _with_sizes(scores: Floats, sizes: Floats) -> Floats:
+    """Return the softmax of the scores, scaled by Sinkhorn's method so that its mean is `sizes`."""
+    odds, scale = probabilities(scores, _SHARPNESS) + 1e-30, sizes
+    for _ in range(20):
+        scale = sizes / (odds.T @ (1 / (odds @ scale)))
+    odds *= scale
+    return odds / odds.sum(axis=1, keepdims=True)
