@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from webclf.estimators.search import PathSearchCV
     from webclf.estimators.smo import SMOClassifier, SMORegressor
     from webclf.features.vectorizer import PageVectorizer
+    from webclf.labelling.next_pages import next_pages
     from webclf.model.file import load
     from webclf.page import Page
     from webclf.sources.pages import read_pages
@@ -31,6 +32,7 @@ __all__ = [
     "SMOClassifier",
     "SMORegressor",
     "load",
+    "next_pages",
     "predict_on_cluster",
     "read_pages",
     "sweep",
@@ -50,6 +52,7 @@ _HOMES = {
     "SMOClassifier": "estimators.smo",
     "SMORegressor": "estimators.smo",
     "load": "model.file",
+    "next_pages": "labelling.next_pages",
     "predict_on_cluster": "cluster.prediction",
     "train_on_cluster": "cluster.backend",
     "read_pages": "sources.pages",

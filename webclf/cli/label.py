@@ -26,6 +26,9 @@ def command(
     label: Annotated[
         str | None, Option("--set", metavar="LABEL", help="Give the URLs this label.")
     ] = None,
+    next_: Annotated[
+        int | None, _size("--next", "Write a sheet of the pages most worth labelling.")
+    ] = None,
     sample: Annotated[
         int | None, _size("--sample", "Write a sheet of random pages, unlabelled ones first.")
     ] = None,
@@ -48,13 +51,14 @@ def command(
     model: Annotated[
         Path | None, Option("--model", help="With --score, score this model instead.")
     ] = None,
+    encoder: options.Encoder = None,
     seed: options.Seed = 0,
 ) -> None:
     """Set labels, or write a sheet to fill in and read it back.
 
     A label set here is never changed by a later crawl or import.
 
-    Example: webclf label --db pages.db --sample 100 -o sheet.csv
+    Example: webclf label --db pages.db --next 25 -o sheet.csv
 
     Example: webclf label --db pages.db --read sheet.csv
     """
@@ -62,10 +66,15 @@ def command(
     from webclf.labelling import sheets as labelling
     from webclf.store.database import Store
 
-    if sum(action is not None for action in (label, sample, suspects, audit, read, score)) != 1:
-        raise BadParameter("give one of --set, --sample, --suspects, --audit, --read or --score.")
-    if bool(sample or suspects or audit) != bool(output):
-        raise BadParameter("-o SHEET goes with --sample, --suspects or --audit.")
+    sizes = (next_, sample, suspects, audit)
+    if sum(action is not None for action in (label, *sizes, read, score)) != 1:
+        raise BadParameter(
+            "give one of --set, --next, --sample, --suspects, --audit, --read or --score."
+        )
+    if any(sizes) != bool(output):
+        raise BadParameter("-o SHEET goes with --next, --sample, --suspects or --audit.")
+    if encoder is not None and not next_:
+        raise BadParameter("--encoder goes with --next.")
     if (label is not None) != bool(urls):
         raise BadParameter("URLs go with --set LABEL.")
     if model and not score:
@@ -76,7 +85,9 @@ def command(
     with Store.open(db) as store:
         if output:
             chosen: list[int] | list[Suspect]
-            if suspects:
+            if next_:
+                chosen = _next(db, next_, encoder, seed)
+            elif suspects:
                 chosen = _suspects(store, suspects, seed)
             elif sample:
                 chosen = labelling.draw_sample(store, sample, seed)
@@ -97,6 +108,12 @@ def command(
                 else labelling.match_labels(store, typed)
             )
             print(f"Labelled {counted(len(labels), 'page')}; {store.set_labels(labels):,} changed.")
+
+
+def _next(db: Path, size: int, encoder: str | None, seed: int) -> list[int]:
+    from webclf.labelling.next_pages import next_pages
+
+    return [page.id for page in next_pages(db, size, encoder, seed) if page.id]
 
 
 def _suspects(store: "Store", limit: int, seed: int) -> list["Suspect"]:
