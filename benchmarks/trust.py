@@ -1,6 +1,6 @@
 """How often `ok` is given to pages of known labels, and to pages of topics that were left out.
 
-python -m benchmarks.trust [--seed N] [topics] [sites]
+python -m benchmarks.trust [--seed N] [topics] [sites] [stand-ins]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.accuracy_data import PARTS, corpus
 from benchmarks.common import data_folder, publish
+from benchmarks.stand_ins import MODEL_WRITTEN
 from webclf import Page, PageClassifier
 
 KNOWN_LABELS = (2, 3, 3, 4, 5, 7)
@@ -74,14 +75,33 @@ def sites(_seed: int) -> None:
     publish("trust-sites", ["data", "pages", "ok", "accuracy among those", "accuracy"], rows)
 
 
+def stand_ins(_seed: int) -> None:
+    """Classify model-written pages, one at a time so that copies are no help."""
+    records = map(json.loads, MODEL_WRITTEN.read_bytes().splitlines())
+    pages = [
+        Page(record["html"], record["url"])
+        for record in records
+        if record["set"] == "held-out" and record["kind"] not in ("", "real")
+    ]
+    rows = []
+    for name in ("wcxb", "webkb", "20newsgroups"):
+        classifier = PageClassifier().fit([page for page, _ in corpus(name)][:7500])
+        counts = Counter(classifier.classify([page])[0].status for page in pages)
+        rows.append([name, len(pages), counts["unusable"], counts["unsure"], counts["ok"]])
+    publish("trust-stand-ins", ["model of", "stand-ins", "unusable", "unsure", "ok"], rows)
+
+
+PARTS_TO_RUN = {"topics": topics, "sites": sites, "stand-ins": stand_ins}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="topics, sites, or by default both")
+    parser.add_argument("parts", nargs="*", help="topics, sites, stand-ins, or by default all")
     parser.add_argument("--seed", type=int, default=0, help="draws the topics")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for part in arguments.parts or ("topics", "sites"):
-        {"topics": topics, "sites": sites}[part](arguments.seed)
+    for part in arguments.parts or PARTS_TO_RUN:
+        PARTS_TO_RUN[part](arguments.seed)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ _MIN_WORDS = 10
 _WEIGHTS = np.array([1.0, 0.4, 0.3])
 _LEAST_SPREADS = np.array([0.5, 0.05, 0.25])
 # Of held-out pages, this share may be not `ok` for any cause, and at least this share unfamiliar.
-_NOT_OK, _LEAST_UNFAMILIAR = 0.125, 0.02
+_NOT_OK, _LEAST_UNFAMILIAR = 0.14, 0.02
 # Where held-out pages are all much alike, an unfamiliar one is still this far below their median.
 _LEAST_DISTANCE = 1.0
 _FEWEST_HELD_OUT = 10
