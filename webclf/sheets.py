@@ -369,7 +369,7 @@ class Row(NamedTuple):
     """The columns that were asked for and that the sheet has, without spaces at the ends."""
 
 
-def implied_header(sheet: Sheet, columns: Sequence[str]) -> HeadRow:
+def _implied_header(sheet: Sheet, columns: Sequence[str]) -> HeadRow:
     """Return a header, placed above the first row, that gives `columns` to a sheet with none."""
     head_rows = sheet.head_rows
     after = head_rows[0].first_line - 1 if head_rows else len(sheet.head)
@@ -404,7 +404,7 @@ def read_rows(
             wanted = " or ".join(map(repr, keys))
             start = ", ".join(sheet.head_rows[0].cells)[:100]
             raise InputError(f"{path} has no column named {wanted}. It begins with {start!r}.")
-        _, after, separator, header = found or implied_header(sheet, [keys[0], *optional])
+        _, after, separator, header = found or _implied_header(sheet, [keys[0], *optional])
         if len(header) > _MAX_COLUMNS:
             raise InputError(f"{path} has over {_MAX_COLUMNS:,} columns, the limit.")
 

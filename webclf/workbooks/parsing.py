@@ -60,14 +60,21 @@ def _read_values(path: str, kind: str) -> list[Tab]:
         ]
         tab = Tab(about.name, rows, about.visible != calamine.SheetVisibleEnum.Visible)
         if kind != "ods":
-            tab.merged = [(start, end[0] - start[0] + 1) for start, end in sheet.merged_cell_ranges]
+            for (row, column), (last, _) in sheet.merged_cell_ranges:
+                _fill_down(tab, row, column, last + 1)
         if kind == "xlsx":
-            # Excel leaves a link that was pasted over a range on all of it, so ranges come last.
-            for link in sorted(sheet.hyperlinks, key=lambda link: link.range[0] != link.range[1]):
-                if link.target:
-                    tab.links.setdefault(link.range[0], link.target)
+            tab.links = {link.range[0]: link.target for link in sheet.hyperlinks if link.target}
         tabs.append(tab)
     return tabs
+
+
+def _fill_down(tab: Tab, first: int, column: int, stop: int) -> None:
+    """Copy a merged cell's value to the rows below it, up to row `stop` or another value."""
+    for number in range(first + 1, min(stop, len(tab.rows))):
+        row = tab.rows[number]
+        if column >= len(row) or row[column] != "" or tab.rows[first][column] == "":
+            return
+        row[column] = tab.rows[first][column]
 
 
 def _add_xlsx_formulas(archive: ZipFile, part: str, tab: Tab) -> None:
@@ -97,7 +104,7 @@ def _add_ods_links_and_merges(archive: ZipFile, tabs: dict[str, Tab]) -> None:
         rows_seen[name] += int(row.get(_TABLE + "number-rows-repeated", 1))
         for cell in row:
             if height := cell.get(_TABLE + "number-rows-spanned"):
-                tab.merged.append(((first, column), int(height)))
+                _fill_down(tab, first, column, first + int(height))
             anchor = cell.find("{*}p//{*}a")
             formula = _LINK_FORMULA.match(cell.get(_TABLE + "formula", ""))
             if link := formula[1] if formula else anchor is not None and anchor.get(_HREF):

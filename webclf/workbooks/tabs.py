@@ -29,28 +29,16 @@ Position = tuple[int, int]
 class Tab:
     name: str
     rows: list[list[Any]]
-    """The values from A1 on, in rows of one length. A formula has the value it was saved with."""
+    """The values from A1 on, in rows of one length.
+
+    A formula has the value that it was saved with. A merged cell's is in each row that it covers.
+    """
     hidden: bool = False
     links: dict[Position, str] = field(default_factory=dict)
-    merged: list[tuple[Position, int]] = field(default_factory=list)
-    """The first cell of each merged range, and the number of rows that it covers."""
     n_unsaved_formulas: int = 0
 
     def texts(self) -> Iterator[list[str]]:
-        """Yield the rows as text. A merged cell's value is in each of the rows that it covers."""
-        heights: dict[int, list[tuple[int, int]]] = {}
-        for (row, column), height in self.merged:
-            heights.setdefault(row, []).append((column, height))
-        covering: dict[int, tuple[int, str]] = {}
-        for number, values in enumerate(self.rows):
-            cells = [cell_text(value) for value in values]
-            for column, height in heights.get(number, ()):
-                if column < len(cells):
-                    covering[column] = number + height, cells[column]
-            for column, (stop, text) in covering.items():
-                if number < stop:
-                    cells[column] = text
-            yield cells
+        return ([cell_text(value) for value in row] for row in self.rows)
 
 
 def cell_text(value: Any) -> str:
