@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from webclf.estimators.search import PathSearchCV
     from webclf.estimators.smo import SMOClassifier, SMORegressor
     from webclf.features.vectorizer import PageVectorizer
+    from webclf.jobs.fill.job import fill
     from webclf.labelling.next_pages import next_pages
     from webclf.model.file import load
     from webclf.page import Page
@@ -31,6 +32,7 @@ __all__ = [
     "PegasosRegressor",
     "SMOClassifier",
     "SMORegressor",
+    "fill",
     "load",
     "next_pages",
     "predict_on_cluster",
@@ -51,6 +53,7 @@ _HOMES = {
     "PegasosRegressor": "estimators.pegasos",
     "SMOClassifier": "estimators.smo",
     "SMORegressor": "estimators.smo",
+    "fill": "jobs.fill.job",
     "load": "model.file",
     "next_pages": "labelling.next_pages",
     "predict_on_cluster": "cluster.prediction",

@@ -18,7 +18,7 @@ from webclf.wording import TerminalText, plain
 
 # In the order of `--help`. Each is a module here with a function `command`.
 COMMANDS = (
-    "run", "demo", "crawl", "status", "import", "export", "remove", "label",
+    "fill", "run", "demo", "crawl", "status", "import", "export", "remove", "label",
     "train", "evaluate", "predict", "explain", "sweep", "plot",
 )  # fmt: skip
 

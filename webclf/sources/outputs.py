@@ -19,6 +19,8 @@ def check_outputs(
     inputs: Iterable[FilePath] = (),
     sources: Iterable[FilePath] = (),
     header: Sequence[str] = (),
+    *,
+    edited: bool = False,
 ) -> None:
     """Refuse outputs that `check_writable` refuses, or that the job also reads.
 
@@ -36,7 +38,7 @@ def check_outputs(
     for path in (*inputs, *sources):
         refuse(path)
     for output in outputs:
-        check_writable(output, header)
+        check_writable(output, header, edited=edited)
     for source in sources if existing else ():
         for path in listed_files(source):
             if _identity(path) in existing and (not os.path.isdir(source) or _holds_pages(path)):

@@ -1,0 +1,1 @@
+"""`webclf fill`: a sheet of addresses goes in, and the same sheet comes back labelled."""

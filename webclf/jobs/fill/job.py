@@ -1,0 +1,218 @@
+"""The whole job: read the sheet, visit its sites, learn from some rows and fill in the others."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from webclf.crawler.crawl import crawl
+from webclf.crawler.landings import Landing, read_landings
+from webclf.errors import InputError
+from webclf.files import check_writable, exclusive, is_stream, open_output
+from webclf.jobs.fill import outcomes
+from webclf.jobs.fill.columns import read_table, titles_of
+from webclf.jobs.fill.earlier import Start, choose_start, copy_store, digest_of, keep_backup
+from webclf.jobs.fill.grid import WorkbookGrid
+from webclf.jobs.fill.outcomes import Entry
+from webclf.jobs.fill.results import COLUMNS, Result, read_corrections, write_results
+from webclf.jobs.fill.table import Table
+from webclf.model.answers import Answer
+from webclf.model.by_site import by_site
+from webclf.model.file import load
+from webclf.model.page_model import PageModel
+from webclf.model.prediction import predict_pages
+from webclf.page import Page
+from webclf.progress import track
+from webclf.sheets import FilePath
+from webclf.store.database import Store
+from webclf.training.loading import load_dataset
+from webclf.training.trainer import Training, train
+from webclf.wording import counted
+
+_OUTPUT_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".txt")
+_NO_PAGE = "no page could be read"
+
+
+@dataclass(frozen=True)
+class Filled:
+    """What `fill` did."""
+
+    rows: list[Result]
+    """One for each row of the list that is not blank."""
+    training: Training | None
+    """None if a saved model was used."""
+    store: Path
+    model: Path
+    url_column: str
+    label_column: str | None
+    moves: dict[str, str]
+    """The addresses that led to another registered domain, and where to."""
+
+
+def fill(
+    sheet: FilePath,
+    output: FilePath,
+    *,
+    label_column: str | None = None,
+    url_column: str | None = None,
+    tab: str | None = None,
+    model: FilePath | None = None,
+    delay: float = 1.0,
+    retry: bool = False,
+    allow_private: bool = False,
+) -> Filled:
+    """Write `sheet` to `output` with a label for each row's site, as `webclf fill` does.
+
+    Rows with a label train a model, unless `model` names a saved one. The pages and the model are
+    kept beside the output. Called again, it fetches only what is new, and learns from corrections
+    that were made in the output. The arguments are the command's options.
+    """
+    sheet, output = Path(sheet), Path(output)
+    _check_paths(sheet, output)
+    store, model_path = output.with_suffix(".db"), Path(model or output.with_suffix(".webclf"))
+    saved = _load_model(model_path) if model else None
+    if not saved:
+        check_writable(model_path)
+    read = partial(read_table, sheet, tab, url_column, label_column, needs_labels=not saved)
+    options: dict[str, Any] = {"delay": delay, "retry": retry, "allow_private": allow_private}
+
+    while True:  # A run may take hours, and what is saved in either file meanwhile must count.
+        versions = digest_of(sheet), digest_of(output)
+        start = choose_start(read(), output)
+        table, entries = start.table, _read_entries(start)
+        if not saved:
+            _check_labels(table, entries)
+        if isinstance(table.grid, WorkbookGrid):
+            table.grid.warn_of_losses(output)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if table.find(COLUMNS.label) is not None:
+            copy_store(sheet.with_suffix(".db"), store)
+        addresses = list(dict.fromkeys(entry.address for entry in entries if entry.address))
+        crawl([(address, None) for address in addresses], store, overview=True, **options)
+        landings = dict(zip(addresses, read_landings(store, addresses), strict=True))
+        rows, training = _label_rows(entries, landings, store, saved)
+        with exclusive(output.with_name(f".webclf-{output.name}.lock"), f"{output} is in use"):
+            if versions == (digest_of(sheet), digest_of(output)):
+                if training:
+                    training.model.save(model_path)
+                _write(start, rows, output)
+                break
+        options["retry"] = False
+
+    titles = titles_of(table)
+    moves = {address: landing.url for address, landing in landings.items() if landing.moved}
+    label_title = None if table.label is None else titles[table.label]
+    return Filled(rows, training, store, model_path, titles[table.url], label_title, moves)
+
+
+def _check_paths(sheet: Path, output: Path) -> None:
+    os.stat(sheet)
+    if is_stream(sheet):
+        raise InputError(f"{sheet} is not a file. Name a workbook or a CSV file.")
+    suffix = output.suffix.lower()
+    if suffix not in _OUTPUT_SUFFIXES or is_stream(output):
+        raise InputError(f"Cannot write {output}: name an .xlsx or a .csv file.")
+    if suffix == ".xlsm" != sheet.suffix.lower():
+        raise InputError(f"{sheet} has no macros, so end the output's name in .xlsx.")
+
+
+def _load_model(path: Path) -> PageModel:
+    model = load(path)
+    if not isinstance(model, PageModel):
+        raise InputError(f"{path} was trained on a numeric table, not on pages.")
+    return model
+
+
+def _read_entries(start: Start) -> list[Entry]:
+    corrections, n_unknown = read_corrections(start.table, start.last.reasons)
+    if n_unknown:
+        start.needs_backup |= start.has_edits
+        warnings.warn(
+            f"Without their {COLUMNS.reason}, {counted(n_unknown, 'label')} in {COLUMNS.label} "
+            "may be guesses, and will be guessed again. Put any corrections in your label column.",
+            stacklevel=3,
+        )
+    return outcomes.read_entries(start.table, corrections)
+
+
+def _check_labels(table: Table, entries: list[Entry]) -> None:
+    labels = {entry.label for entry in entries if entry.label and entry.address}
+    if len(labels) >= 2:
+        return
+    if labels:
+        found = f"has only the label {labels.pop()!r}"
+    elif table.label is None:
+        found = "has no column that looks like labels (name it with --label-column)"
+    else:
+        found = "has no row with both an address and a label"
+    raise InputError(
+        f"{table.grid.path} {found}. Label some rows of each category, ten if you can, "
+        "or give --model or --names."
+    )
+
+
+def _label_rows(
+    entries: list[Entry], landings: Mapping[str, Landing], store: Path, model: PageModel | None
+) -> tuple[list[Result], Training | None]:
+    """Return each row's result, and the training if there is no `model` yet."""
+    labels = outcomes.labels_by_site(entries, landings)
+    agreed = {site: next(iter(found)) for site, found in labels.items() if len(found) == 1}
+    pages = partial(_read_sites, store, landings.values(), agreed)
+    training, mistakes = None, {}
+    if model is None:
+        training = _train(pages, store)
+        assert isinstance(training.model, PageModel)
+        model, mistakes = training.model, {found.name: found for found in training.site_mistakes()}
+    answers = {
+        found.site: Answer(found.label, found.confidence, None, found.status, found.reason)
+        for found in by_site(model, predict_pages(model, pages("Labelling"), with_values=True))
+    }
+
+    def result(entry: Entry) -> Result:
+        if not entry.address:
+            return outcomes.result_without_address(entry)
+        site = (landing := landings[entry.address]).site
+        answer = answers.get(site) or Answer.without_label("failed", landing.failure or _NO_PAGE)
+        return outcomes.result_of(entry, landing, answer, labels.get(site, {}), mistakes.get(site))
+
+    return list(map(result, entries)), training
+
+
+def _read_sites(
+    db: Path, landings: Iterable[Landing], labels: Mapping[str, str], description: str
+) -> Iterator[Page]:
+    """Stream each site's pages once, with the site as their group and its label as theirs."""
+    sites = {landing.site: landing.page_ids for landing in landings if landing.page_ids}
+    with Store.open(db) as store:
+        for site, page_ids in track(sites.items(), description, len(sites)):
+            for page in filter(None, map(store.page, page_ids)):
+                yield replace(page, group=site, label=labels.get(site))
+
+
+def _train(pages: Callable[..., Iterator[Page]], store: Path) -> Training:
+    try:
+        return train(load_dataset(page for page in pages("Reading pages") if page.label))
+    except InputError as error:
+        raise InputError(
+            f"Too few of the labelled sites could be read. {error} "
+            f"`webclf status --db {store}` says why. The pages fetched are kept."
+        ) from None
+
+
+def _write(start: Start, rows: list[Result], output: Path) -> None:
+    table = start.table
+    if not table.grid.keeps_format(output):
+        table.spell_out_links()
+    write_results(table, rows)
+    with open_output(output, edited=True) as file:
+        table.grid.write(table.all_edits(), output, file)
+        if start.needs_backup:
+            keep_backup(output)
+    reason_at = table.find(COLUMNS.reason)
+    reasons = {table.address(row.row - 1): table.cell(row.row - 1, reason_at) for row in rows}
+    reasons.pop("", None)
+    unedited = None if start.has_edits else digest_of(output)
+    replace(start.last, reasons=reasons, unedited_digest=unedited).save(output)

@@ -1,0 +1,101 @@
+"""From rows to the sites that they name, and from what is known of each site back to its rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from webclf.crawler.landings import Landing
+from webclf.errors import InputError
+from webclf.jobs.fill.addresses import why_no_address
+from webclf.jobs.fill.results import COLUMNS, Origin, Result
+from webclf.jobs.fill.table import Table
+from webclf.labels import Labels
+from webclf.model.answers import MIN_CONFIDENCE, Answer
+from webclf.training.trainer import Mistake
+from webclf.urls import host_of
+from webclf.wording import listed
+
+TOO_WIDE = "more cells than the header"
+LOOKS_WRONG = "label looks wrong"
+LABELS_DIFFER = "its site has rows with different labels"
+
+
+class Entry(NamedTuple):
+    """A row of the list."""
+
+    number: int
+    """From 1, as a spreadsheet shows it."""
+    address: str
+    problem: str
+    """Why it has no address."""
+    label: str | None
+    """The user's, in its one spelling."""
+    origin: Origin
+
+
+def read_entries(table: Table, corrections: Mapping[int, str]) -> list[Entry]:
+    labels, entries, reason_at = Labels(), [], table.find(COLUMNS.reason)
+    for row in table.rows():
+        address, typed = table.address(row), corrections.get(row) or table.own_label(row)
+        problem = "" if address else why_no_address(table.cell(row, table.url))
+        # Its cells may have slipped, unless the extra one is a note that was added to an output.
+        if table.is_too_wide(row) and table.cell(row, reason_at) in ("", TOO_WIDE):
+            address, problem, typed = "", TOO_WIDE, corrections.get(row, "")
+        try:
+            label = labels.tidy(typed)
+        except InputError as error:
+            raise InputError(f"{table.grid.path}, row {row + 1}: {error}") from None
+        origin: Origin = "your correction" if row in corrections else "your label"
+        entries.append(Entry(row + 1, address, problem, label, origin if label else ""))
+    labels.warn_of_typos()
+    return entries
+
+
+def labels_by_site(
+    entries: Iterable[Entry], landings: Mapping[str, Landing]
+) -> dict[str, dict[str, int]]:
+    """Return the labels that each site's rows have, each with the number of its first row."""
+    found: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for entry in entries:
+        if entry.label and entry.address:
+            found[landings[entry.address].site].setdefault(entry.label, entry.number)
+    return dict(found)
+
+
+def result_of(
+    entry: Entry,
+    landing: Landing,
+    answer: Answer,
+    labels: Mapping[str, int],
+    mistake: Mistake | None,
+) -> Result:
+    """Return what to say of a row, given its site's answer, labels and held-out mistake."""
+    label, confidence, origin = entry.label, None, entry.origin
+    status, (reason, *details) = (
+        answer.status,
+        answer.reason.split(": ", 1 if landing.failure else 0),
+    )
+    is_read = answer.label is not None
+    if not labels:
+        label, confidence, origin = answer.label, answer.confidence, "guessed" if is_read else ""
+    elif len(labels) > 1:
+        status, reason = ("unsure", LABELS_DIFFER) if is_read else (status, reason)
+        details.append(listed([f'"{name}" in row {number}' for name, number in labels.items()]))
+    else:
+        if not label:
+            ((label, number),) = labels.items()
+            origin = "copied"
+            details.append(f"same site as row {number}")
+        if is_read and mistake and mistake.confidence >= MIN_CONFIDENCE:
+            status, reason = "unsure", LOOKS_WRONG
+            details.append(f'the site reads like "{mistake.predicted}" ({mistake.confidence:.0%})')
+        elif is_read:
+            status, reason = "ok", ""
+    if landing.moved:
+        details.append(f"moved to {host_of(landing.url)}")
+    detail = "; ".join(details)
+    return Result(entry.number, label, confidence, status, reason, landing.url, origin, detail)
+
+
+def result_without_address(entry: Entry) -> Result:
+    return Result(entry.number, entry.label, None, "failed", entry.problem, "", entry.origin)
