@@ -169,6 +169,12 @@ def test_corrections_are_read_back_and_stay(web, suffix):
     assert len(load("filled.1" + suffix)) == 20
 
 
+def test_names_need_no_label(web):
+    save("in.csv", [row[:2] for row in firms()])
+    filled = run("in.csv", "out.csv", names="bakery: bread, cake; garage: car, engine")
+    assert [row.label for row in filled.rows] == ["bakery", "garage"] * 9
+
+
 def test_a_killed_run_goes_on(web):
     save("in.csv", firms())
     process = subprocess.Popen(web.command("fill", "in.csv", "-o", "out.csv", "--delay", 2))
@@ -214,7 +220,7 @@ def test_an_output_that_is_saved_during_a_run_is_read(web):
         (firms(), "in.csv", "also an input"),
         (firms(), "seeds.csv", "holds labels or seeds"),
         (firms(), "out.ods", "name an .xlsx or a .csv"),
-        (firms()[:2], "out.csv", "no column that looks like labels"),
+        ([row[:2] for row in firms()], "out.csv", "no column that looks like labels"),
         ([["url", "label"], ["a.test", "x"]], "out.csv", "only the label 'x'"),
         ([["Name", "Email"], ["a", "a@b.test"]], "out.csv", "no column of web addresses"),
     ],

@@ -105,3 +105,8 @@ def test_the_tab_is_found_or_asked_for(tmp_path):
     table = read_table(path, label_column="New")
     assert (table.grid.name, table.header, table.address(2)) == ("New", 0, "https://f2.test/")
     assert read_table(path, tab="old").grid.name == "Old"
+
+
+def test_labels_may_look_like_addresses(tmp_path):
+    table = table_of(tmp_path, "Topic,Website\nsci.med,a.test\nrec.autos,b.test\n,c.test\n")
+    assert (table.label, table.url) == (0, 1)

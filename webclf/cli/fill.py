@@ -36,6 +36,8 @@ def command(
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="Use this model, and train none.")
     ] = None,
+    encoder: options.Encoder = None,
+    names: options.Names = None,
     delay: options.Delay = 1.0,
     retry: Annotated[bool, Option("--retry", help="Try failed addresses again.")] = False,
     allow_private: options.AllowPrivate = False,
@@ -55,7 +57,7 @@ def command(
     chosen |= {"delay": delay, "retry": retry, "allow_private": allow_private}
     while True:
         try:
-            filled = fill(sheet, output, model=model, **chosen)
+            filled = fill(sheet, output, model=model, encoder=encoder, names=names, **chosen)
             break
         except AmbiguousSheet as ambiguity:
             if not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -93,7 +95,7 @@ def _print_summary(filled: "Filled", output: Path) -> None:
         low, high = scores.intervals["accuracy"]
         print(
             f"Accuracy by site: {scores.values['accuracy']:.1%} (95% interval {low:.1%} to "
-            f"{high:.1%}), on {counted(scores.n, 'labelled site')}, each held out in turn."
+            f"{high:.1%}), on {counted(scores.n, 'labelled site')} that were held out."
         )
     elif training:
         print("Accuracy by site is unknown: label more sites of each category to measure it.")

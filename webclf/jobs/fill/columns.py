@@ -200,7 +200,8 @@ def _find_labels(table: Table, needed: bool) -> int | None:
     repeating = [
         column
         for column, cells in values.items()
-        if 2 <= len(set(cells)) <= 0.7 * len(cells) and not any(map(address_in, cells[:20]))
+        if (cells and _LABEL_NAME.search(keys[column]))
+        or (2 <= len(set(cells)) <= 0.7 * len(cells) and not any(map(address_in, cells[:20])))
     ]
     unfinished = [column for column in repeating if len(values[column]) < len(rows)]
     named = [column for column in unfinished if _LABEL_NAME.search(keys[column])]

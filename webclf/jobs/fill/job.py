@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,10 @@ from webclf.model.prediction import predict_pages
 from webclf.page import Page
 from webclf.progress import track
 from webclf.sheets import FilePath
+from webclf.sources.outputs import check_outputs
 from webclf.store.database import Store
+from webclf.training.few_labels.names import Names
+from webclf.training.few_labels.pool import Teaching
 from webclf.training.loading import load_dataset
 from webclf.training.trainer import Training, train
 from webclf.wording import counted
@@ -60,6 +63,8 @@ def fill(
     url_column: str | None = None,
     tab: str | None = None,
     model: FilePath | None = None,
+    encoder: str | None = None,
+    names: Names | None = None,
     delay: float = 1.0,
     retry: bool = False,
     allow_private: bool = False,
@@ -73,17 +78,22 @@ def fill(
     sheet, output = Path(sheet), Path(output)
     _check_paths(sheet, output)
     store, model_path = output.with_suffix(".db"), Path(model or output.with_suffix(".webclf"))
-    saved = _load_model(model_path) if model else None
-    if not saved:
+    if model and (encoder, names) != (None, None):
+        raise InputError("--encoder and --names are for training, which --model leaves out.")
+    learner = _load_model(model_path) if model else Teaching.of(encoder, names)
+    if not model:
         check_writable(model_path)
-    read = partial(read_table, sheet, tab, url_column, label_column, needs_labels=not saved)
+    if isinstance(names, str | os.PathLike):
+        check_outputs([output], [names], edited=True)
+    needs_labels = not model and names is None
+    read = partial(read_table, sheet, tab, url_column, label_column, needs_labels)
     options: dict[str, Any] = {"delay": delay, "retry": retry, "allow_private": allow_private}
 
     while True:  # A run may take hours, and what is saved in either file meanwhile must count.
         versions = digest_of(sheet), digest_of(output)
         start = choose_start(read(), output)
         table, entries = start.table, _read_entries(start)
-        if not saved:
+        if needs_labels:
             _check_labels(table, entries)
         if isinstance(table.grid, WorkbookGrid):
             table.grid.warn_of_losses(output)
@@ -93,7 +103,7 @@ def fill(
         addresses = list(dict.fromkeys(entry.address for entry in entries if entry.address))
         crawl([(address, None) for address in addresses], store, overview=True, **options)
         landings = dict(zip(addresses, read_landings(store, addresses), strict=True))
-        rows, training = _label_rows(entries, landings, store, saved)
+        rows, training = _label_rows(entries, landings, store, learner)
         with exclusive(output.with_name(f".webclf-{output.name}.lock"), f"{output} is in use"):
             if versions == (digest_of(sheet), digest_of(output)):
                 if training:
@@ -155,15 +165,20 @@ def _check_labels(table: Table, entries: list[Entry]) -> None:
 
 
 def _label_rows(
-    entries: list[Entry], landings: Mapping[str, Landing], store: Path, model: PageModel | None
+    entries: list[Entry],
+    landings: Mapping[str, Landing],
+    store: Path,
+    learner: PageModel | Teaching,
 ) -> tuple[list[Result], Training | None]:
-    """Return each row's result, and the training if there is no `model` yet."""
+    """Return each row's result, from a saved model or from one that is trained here."""
     labels = outcomes.labels_by_site(entries, landings)
     agreed = {site: next(iter(found)) for site, found in labels.items() if len(found) == 1}
     pages = partial(_read_sites, store, landings.values(), agreed)
     training, mistakes = None, {}
-    if model is None:
-        training = _train(pages, store)
+    if isinstance(learner, PageModel):
+        model = learner
+    else:
+        training = _train(pages("Reading sites"), learner, store)
         assert isinstance(training.model, PageModel)
         model, mistakes = training.model, {found.name: found for found in training.site_mistakes()}
     answers = {
@@ -192,12 +207,12 @@ def _read_sites(
                 yield replace(page, group=site, label=labels.get(site))
 
 
-def _train(pages: Callable[..., Iterator[Page]], store: Path) -> Training:
+def _train(pages: Iterable[Page], teaching: Teaching, store: Path) -> Training:
     try:
-        return train(load_dataset(page for page in pages("Reading pages") if page.label))
+        return train(load_dataset(pages, teaching=teaching))
     except InputError as error:
         raise InputError(
-            f"Too few of the labelled sites could be read. {error} "
+            f"Too few sites could be read to learn from. {error} "
             f"`webclf status --db {store}` says why. The pages fetched are kept."
         ) from None
 
