@@ -1,7 +1,7 @@
 """Crawling from seeds into a store, and going on where an earlier run stopped."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,7 +87,7 @@ class CrawlResult:
 
 
 def crawl(
-    seeds: Sequence[tuple[str, str | None]],
+    seeds: str | Iterable[str | tuple[str, str | None]],
     db: str | os.PathLike[str],
     *,
     refresh: bool = False,
@@ -96,7 +96,7 @@ def crawl(
     middlewares: Sequence[type | str] = (),
     **options: Any,
 ) -> CrawlResult:
-    """Crawl from (address, label) pairs into the store `db`. Without any, resume its crawls.
+    """Crawl from addresses or (address, label) pairs into `db`. Without any, resume its crawls.
 
     `options` are the fields of `CrawlOptions`. One that is missing or None keeps its value from
     these seeds' last crawl. `refresh` fetches stored pages again, if they have changed,
@@ -106,19 +106,21 @@ def crawl(
     """
     given = {name: value for name, value in options.items() if value is not None}
     CrawlOptions(**given)  # Bad options and seeds are refused before any file is made.
-    seeds_by_key(seeds)
+    named = [seeds] if isinstance(seeds, str) else seeds
+    pairs = [(seed, None) if isinstance(seed, str) else seed for seed in named]
+    seeds_by_key(pairs)
     classes = load_middlewares(middlewares)
-    if not seeds and not Path(db).exists():
+    if not pairs and not Path(db).exists():
         raise InputError(f"There is no crawl to resume in {db}. Name a URL or a file of seeds.")
 
     with (
-        Store.open(db, create=bool(seeds)) as store,
+        Store.open(db, create=bool(pairs)) as store,
         # Two crawls at once would each allow a host its full rate.
         exclusive(Path(f"{store.path.resolve()}-lock"), f"Another crawl is using {store.path}"),
     ):
         n_before = store.count_pages()
         table = FrontierTable(store)
-        groups = [_typed_crawl(store, seeds)] if seeds else _stored_crawls(store)
+        groups = [_typed_crawl(store, pairs)] if pairs else _stored_crawls(store)
         crawl_ids: list[int] = []
         disputed: list[str] = []
         for group in groups:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from webclf.cluster.backend import train_on_cluster
     from webclf.cluster.prediction import predict_on_cluster
+    from webclf.crawler.crawl import crawl
     from webclf.estimators.dcd import DCDClassifier, DCDRegressor
     from webclf.estimators.pegasos import PegasosClassifier, PegasosRegressor
     from webclf.estimators.search import PathSearchCV
     from webclf.estimators.smo import SMOClassifier, SMORegressor
     from webclf.features.vectorizer import PageVectorizer
     from webclf.jobs.fill.job import fill
+    from webclf.jobs.predict import predict
     from webclf.labelling.next_pages import next_pages
     from webclf.model.file import load
     from webclf.page import Page
@@ -32,9 +34,11 @@ __all__ = [
     "PegasosRegressor",
     "SMOClassifier",
     "SMORegressor",
+    "crawl",
     "fill",
     "load",
     "next_pages",
+    "predict",
     "predict_on_cluster",
     "read_pages",
     "sweep",
@@ -56,6 +60,9 @@ _HOMES = {
     "fill": "jobs.fill.job",
     "load": "model.file",
     "next_pages": "labelling.next_pages",
+    "crawl": "crawler.crawl",
+    "load": "model.file",
+    "predict": "jobs.predict",
     "predict_on_cluster": "cluster.prediction",
     "train_on_cluster": "cluster.backend",
     "read_pages": "sources.pages",

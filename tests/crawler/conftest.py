@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pytest
 
 from benchmarks.web_proxy import imitating
+from webclf import crawl as crawl_into
 from webclf.crawler import guard, politeness
-from webclf.crawler.crawl import crawl as crawl_into
 from webclf.jobs.fetching import fetch_in_order
 
 
@@ -209,8 +209,7 @@ def db(tmp_path):
 @pytest.fixture
 def crawl(db):
     def run(*seeds, delay=0, **options):
-        pairs = [(seed, None) if isinstance(seed, str) else seed for seed in seeds]
-        return crawl_into(pairs, db.path, delay=delay, **options)
+        return crawl_into(seeds, db.path, delay=delay, **options)
 
     return run
 

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from webclf.cli.inputs import read_inputs
 from webclf.crawler import fetch as fetching
 from webclf.jobs.fetching import fetch_in_order
+from webclf.jobs.inputs import read_inputs
 from webclf.page import Page
 
 

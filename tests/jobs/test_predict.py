@@ -7,15 +7,17 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
-from webclf import Page
+from webclf import Page, predict
 from webclf.batching import timed_batches
-from webclf.jobs.predict import PredictJob, predict
+from webclf.jobs.predict import PredictJob
 
 FOOD = b"<p>bread, cheese and garlic soup"
 N_URLS, N_QUICK = 30, 20
@@ -103,18 +105,16 @@ def run(job, stop_at=None):
     """Run a job on ten pages, perhaps interrupted, and return how many rows it began with."""
     skips = []
 
-    def read_inputs(inputs, delay, allow_private, skip):
+    def read_inputs(inputs, delay, skip, **options):
         skips.append(skip)
         for n in range(skip, 10):
             if n == stop_at:
                 raise KeyboardInterrupt
             yield Page(FOOD, f"https://s{n % 3}.test/{n}", group="é" * (n % 2))
 
-    if stop_at is None:
-        predict(job, read_inputs, print)
-    else:
-        with pytest.raises(KeyboardInterrupt):
-            predict(job, read_inputs, print)
+    ending = nullcontext() if stop_at is None else pytest.raises(KeyboardInterrupt)
+    with mock.patch("webclf.jobs.predict.read_inputs", read_inputs), ending:
+        predict(**vars(job))
     return skips[0]
 
 

@@ -69,7 +69,7 @@ def command(
 
 
 def _one_page(argument: str, delay: float, allow_private: bool) -> Page:
-    from webclf.cli.inputs import check_inputs, read_inputs
+    from webclf.jobs.inputs import check_inputs, read_inputs
 
     check_inputs([argument])
     entries = list(read_inputs([argument], delay, at_most=2, allow_private=allow_private))

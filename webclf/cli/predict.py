@@ -44,14 +44,13 @@ def command(
 
     Example: webclf predict model.webclf urls.txt page.html https://example.org/ -o labels.csv
     """
-    from webclf.cli.inputs import check_inputs, read_inputs
-    from webclf.jobs.predict import PredictJob, predict
+    from webclf.jobs.predict import predict
 
-    check_inputs(inputs)
-    job = PredictJob(
-        model_path=model_path,
-        inputs=inputs,
-        output=output,
+    statuses = predict(
+        model_path,
+        inputs,
+        output,
+        note=note,
         format=form,
         by=by,
         threshold=threshold,
@@ -61,7 +60,6 @@ def command(
         n_jobs=jobs,
         cluster=cluster,
     )
-    statuses = predict(job, read_inputs, note)
     if statuses is None:
         return
     if not statuses:

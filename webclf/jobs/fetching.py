@@ -17,7 +17,7 @@ from webclf.urls import urls_to_try
 if TYPE_CHECKING:
     from webclf.crawler.fetch import Fetcher, Ticket
 
-Entry = Page | Skip | DeadLink
+PageOrFailure = Page | Skip | DeadLink
 
 # How far the inputs are read past an address that has not answered yet: in entries, and in bytes
 # of the pages from files among them.
@@ -33,17 +33,17 @@ class _Submitted(NamedTuple):
 
 
 def fetch_in_order(
-    items: Iterable[Entry | str], delay: float, allow_private: bool = False
-) -> Iterator[Entry]:
+    items: Iterable[PageOrFailure | str], delay: float, allow_private: bool = False
+) -> Iterator[PageOrFailure]:
     """Yield an entry for each item, as soon as those before it are out. A string is an address.
 
     All addresses go through one run of the crawler, which starts with the first of them.
     """
-    pending: deque[Entry | _Submitted] = deque()
+    pending: deque[PageOrFailure | _Submitted] = deque()
     n_bytes = 0
     fetcher = None
 
-    def next_entry() -> Entry:
+    def next_entry() -> PageOrFailure:
         nonlocal n_bytes
         first = pending.popleft()
         n_bytes -= len(first.body) if isinstance(first, Page) else 0
@@ -73,7 +73,7 @@ def fetch_in_order(
             yield next_entry()
 
 
-def _up_to_error(items: Iterable[Entry | str]) -> Iterator[Entry | str | Exception]:
+def _up_to_error(items: Iterable[PageOrFailure | str]) -> Iterator[PageOrFailure | str | Exception]:
     """Yield the items, and then any error that ends them, so that it too can wait for its turn."""
     try:
         yield from items

@@ -18,6 +18,7 @@ from webclf.batching import batches, timed_batches
 from webclf.errors import InputError
 from webclf.files import is_stream, open_text_output
 from webclf.jobs.checkpoint import open_checkpoint
+from webclf.jobs.inputs import check_inputs, read_inputs
 from webclf.model.answers import MIN_CONFIDENCE, Answer, answers
 from webclf.model.by_site import SitePrediction, by_site
 from webclf.model.file import load
@@ -25,7 +26,7 @@ from webclf.model.fitted import TableModel
 from webclf.model.page_model import BATCH, PageModel
 from webclf.model.prediction import COLUMNS, Prediction, Predictor
 from webclf.progress import progress
-from webclf.sheets import write_sheet
+from webclf.sheets import FilePath, write_sheet
 from webclf.sources.kinds import kind_of
 from webclf.sources.outputs import check_outputs, listed_files
 from webclf.sources.seeds import read_addresses
@@ -63,9 +64,25 @@ class PredictJob:
 
 
 def predict(
-    job: PredictJob, read_inputs: Callable[..., Iterator[Any]], note: Callable[[str], None]
+    model_path: FilePath,
+    inputs: FilePath | Sequence[FilePath],
+    output: FilePath | None = None,
+    *,
+    note: Callable[[str], None] = lambda _: None,
+    **options: Any,
 ) -> Counter[str] | None:
-    """Write the job's rows, and return how many pages got each status, or None for a table."""
+    """Write a row for each input, and return how many pages got each status, or None for a table.
+
+    `options` are the other fields of `PredictJob`. `note` is told what a user should hear.
+    """
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    job = PredictJob(
+        model_path=Path(model_path),
+        inputs=list(map(os.fspath, names)),
+        output=None if output is None else Path(output),
+        **options,
+    )
+    check_inputs(job.inputs)
     model = load(job.model_path)
     if job.output:
         sources = [path for path in job.paths if path != _STDIN]

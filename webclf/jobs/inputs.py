@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from webclf.errors import InputError
-from webclf.jobs.fetching import Entry, fetch_in_order
+from webclf.jobs.fetching import PageOrFailure, fetch_in_order
 from webclf.page import Page
 from webclf.sheets import suffix_of
 from webclf.sources.kinds import HTML_SUFFIXES, kind_of
@@ -39,13 +39,13 @@ def read_inputs(
     *,
     allow_private: bool = False,
     skip: int = 0,
-) -> Iterator[Entry]:
+) -> Iterator[PageOrFailure]:
     """Yield pages from URLs, files, lists and stores, in order. The first `skip` are left out."""
     expanded = (item for argument in arguments for item in _expand(argument))
     return fetch_in_order(islice(islice(expanded, skip, None), at_most), delay, allow_private)
 
 
-def _expand(argument: str) -> Iterable[Entry | str]:
+def _expand(argument: str) -> Iterable[PageOrFailure | str]:
     """Return the argument's pages, and as strings the addresses that have yet to be fetched."""
     if is_url(argument):
         return [argument]
@@ -55,7 +55,7 @@ def _expand(argument: str) -> Iterable[Entry | str]:
     return (entry for line in read_addresses(path) for entry in _expand_line(line, path.parent))
 
 
-def _expand_line(line: str, folder: Path) -> Iterable[Entry | str]:
+def _expand_line(line: str, folder: Path) -> Iterable[PageOrFailure | str]:
     if suffix_of(line) in HTML_SUFFIXES and "://" not in line:
         for path in (folder / line, Path(line)):
             if os.path.isfile(path):
