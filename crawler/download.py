@@ -20,7 +20,7 @@ from webclf.crawler.component import Component
 from webclf.crawler.connector import LenientConnector
 from webclf.crawler.errors import FetchError, TransientError
 from webclf.crawler.guard import DNS_CACHE_SECONDS
-from webclf.crawler.items import PAGE, ROBOTS, SITEMAP
+from webclf.crawler.items import PAGE, PROBE, ROBOTS, SITEMAP
 from webclf.crawler.sitemaps import MAX_SITEMAP_BYTES
 from webclf.page import MAX_PAGE_BYTES
 from webclf.store.states import State
@@ -39,7 +39,7 @@ MAX_HEADERS = 2000
 MAX_ROBOTS_BYTES = 512 * 2**10
 """RFC 9309, section 2.5, asks that at least 500 KiB be read."""
 
-_MAX_BYTES = {PAGE: MAX_PAGE_BYTES, SITEMAP: MAX_SITEMAP_BYTES, ROBOTS: MAX_ROBOTS_BYTES}
+_MAX_BYTES = {SITEMAP: MAX_SITEMAP_BYTES, ROBOTS: MAX_ROBOTS_BYTES}
 _THIS_MACHINE = re.compile(r"localhost|127\.[\d.]+|::1")
 
 
@@ -152,11 +152,11 @@ async def _read_body(answer: aiohttp.ClientResponse, kind: str, large: asyncio.S
     """Read and decompress a body up to its limit. A page must be HTML."""
     headers = answer.headers.items()
     declared = responses.media_type(responses.content_type(headers))
-    must_sniff = kind == PAGE and declared not in responses.HTML_TYPES
+    must_sniff = kind in (PAGE, PROBE) and declared not in responses.HTML_TYPES
     not_html = FetchError(State.SKIPPED, "not HTML", declared[:100] or "no content type")
     if must_sniff and declared not in responses.SNIFFED_TYPES:
         raise not_html
-    limit = _MAX_BYTES[kind]
+    limit = _MAX_BYTES.get(kind, MAX_PAGE_BYTES)
     sent = await _read_past(answer, LARGE_BODY_BYTES)
     if len(sent) > LARGE_BODY_BYTES:
         async with large:

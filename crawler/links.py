@@ -1,5 +1,6 @@
 """Reading links, refreshes and the wishes of a site's owner from a page, as a browser does."""
 
+import html
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -54,6 +55,7 @@ _INERT = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|textarea|title|noscript|template)[\s/>].*?(?:</\1[^>]*>?|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
+_TAG = re.compile(r"<[^>]*>?")
 # The HTML standard's "shared declarative refresh steps".
 _REFRESH = re.compile(
     r"""\s*(?=[\d.])0*(?P<seconds>\d*+)[\d.]*+(?:\Z|(?=[;,\s])\s*[;,]?\s*(?:url\s*=\s*)?
@@ -114,6 +116,11 @@ def stored_links(record: Record) -> list[str]:
         if url := absolute(record.page.url):
             return read_page(replace(record.page, url=url), record.headers).links
     return []
+
+
+def visible_text(page: Page) -> str:
+    """Return roughly the text that a page shows, without the cost of loading the feature code."""
+    return html.unescape(_TAG.sub(" ", _INERT.sub(" ", decode(page))))
 
 
 def link_texts(page: Page) -> dict[str, str]:

@@ -98,6 +98,8 @@ class Pace:
                     await self._until_ready(host)
                     # Only one request of low priority at a time stands in line for a connection.
                     async with self._low_priority if low_priority else nullcontext():
+                        if low_priority:  # The answers that have come meanwhile go first.
+                            await asyncio.sleep(0)
                         await self._connections.acquire()
                     if self._has_room(host) and host.ready_at <= time.monotonic():
                         break

@@ -148,7 +148,8 @@ class RetryMiddleware:
 
     def _retry(self, request: Request, first_attempts: int = FIRST_ATTEMPTS) -> Request | None:
         retries = request.meta.get("retry_times", 0) + 1
-        if retries >= (ATTEMPTS if origin_of(request.url) in self._answered else first_attempts):
+        attempts = ATTEMPTS if origin_of(request.url) in self._answered else first_attempts
+        if retries >= attempts or request.meta.get("dont_retry"):
             return None
         meta = {**request.meta, "retry_times": retries, "backoff": _backoff(request)}
         return request.replace(meta=meta)

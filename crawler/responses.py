@@ -11,6 +11,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from webclf.crawler.errors import TransientError
+from webclf.page import Page
 from webclf.urls import absolute
 
 HeaderPairs = Iterable[tuple[str, str]]
@@ -44,6 +45,12 @@ def header_pairs(response: Response) -> tuple[tuple[str, str], ...]:
         for name, values in response.headers.items()
         for value in values
     )
+
+
+def page_of(response: Response, not_found: bool = False) -> Page:
+    values = response.headers.getlist("Content-Type")
+    declared = content_type(("content-type", value.decode("latin-1")) for value in values)
+    return Page(response.body, response.url, content_type=declared, not_found=not_found)
 
 
 def header_values(headers: HeaderPairs, lower_name: str) -> list[str]:

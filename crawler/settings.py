@@ -13,6 +13,7 @@ DOWNLOADER_MIDDLEWARES_BASE: dict[str, int] = {}
 DOWNLOADER_MIDDLEWARES = {
     "webclf.crawler.scheduler.ScopeMiddleware": 50,
     "webclf.crawler.politeness.RobotsMiddleware": 100,
+    "webclf.crawler.not_found.NotFoundMiddleware": 150,
     "webclf.crawler.politeness.RetryMiddleware": 200,
     "webclf.crawler.politeness.PaceMiddleware": 800,
     "webclf.crawler.cookies.CookiesMiddleware": 900,

@@ -82,7 +82,7 @@ class PageSpider(Spider):
             yield VisitItem(visit)
         else:
             headers = responses.header_pairs(response)
-            page = Page(response.body, response.url, content_type=responses.content_type(headers))
+            page = responses.page_of(response, response.meta.get("not_found", False))
             has_reloaded = len(visit.trail) > 1 and key_of(visit.trail[-2]) == key_of(page.url)
             reading = read_page(page, headers, visit.follows_links, may_reload=not has_reloaded)
             if reading.redirect:

@@ -38,6 +38,8 @@ class Page:
     """The URL of the seed whose scope gave it its label, if one did."""
     failure: str = field(compare=False)
     """Why there is no body, if the page could not be fetched or read."""
+    not_found: bool = field(compare=False)
+    """Whether its server gives the same, with status 200, for an address that cannot exist."""
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class Page:
         label_source: str | None = None,
         seed: str = "",
         failure: str = "",
+        not_found: bool = False,
     ) -> None:
         if not isinstance(body, Content):
             raise InputError(f"A page's body must be str or bytes, not {type(body).__name__}.")
@@ -69,6 +72,7 @@ class Page:
         assign(self, "label_source", label_source)
         assign(self, "seed", seed)
         assign(self, "failure", failure)
+        assign(self, "not_found", not_found)
 
     def without_body(self) -> "Page":
         """Return a light copy. It is made for every page that is read, so nothing is checked."""

@@ -18,6 +18,8 @@ def upgrade() -> None:
     )
     op.add_column("frontier", sa.Column("links_left_out", sa.Integer))
     op.add_column("seeds", sa.Column("typed", sa.Text))
+    op.add_column("pages", sa.Column("not_found", sa.Integer))
+    op.add_column("pages", sa.Column("rendered", sa.Integer))
     # Imported bookmarks had no row until their first crawl.
     op.execute(
         """INSERT OR IGNORE INTO frontier (url, seed_id, kind, depth, hops, state)

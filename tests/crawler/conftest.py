@@ -1,3 +1,4 @@
+import re
 import socket
 import sqlite3
 import threading
@@ -89,7 +90,10 @@ class Site(ThreadingHTTPServer):
 
     @property
     def paths(self):
-        return [seen.path for seen in self.log if seen.path != "/robots.txt"]
+        """What was requested, but for robots.txt and probes for soft 404s."""
+        return [
+            seen.path for seen in self.log if not re.fullmatch(r"/(robots.txt|\d{12,})", seen.path)
+        ]
 
 
 @pytest.fixture

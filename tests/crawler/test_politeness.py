@@ -56,7 +56,7 @@ def test_delays_are_a_floor_across_seeds_redirects_and_retries(site, crawl, robo
     site.redirect("/a/moved", "/a/gone")
     site.routes["/a/drop"] = lambda request: setattr(request, "close_connection", True)
     crawl(site.url + "/a/", site.tree("/b/", 2), delay=delay)
-    assert len(site.log) == 9 and min(gaps(site.log)) >= 0.1
+    assert len(site.log) == 10 and min(gaps(site.log)) >= 0.1
 
 
 @pytest.mark.parametrize("status", [429, 503])

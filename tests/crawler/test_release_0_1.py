@@ -37,5 +37,6 @@ def test_no_page_is_fetched_or_stored_twice(site, crawl, db, names_the_seed):
 
     result = crawl(*[site.url + "/%24/"] * names_the_seed)
     assert (result.pages, result.new_pages) == (7, 2)
-    assert sorted(site.paths) == ["/%24/c%2Cd", "/%24/q?z=1&b=2"]
+    # The home page is asked for because this site gives one page for every address.
+    assert sorted(site.paths) == ["/", "/%24/c%2Cd", "/%24/q?z=1&b=2"]
     assert db.causes() == {"/$/q?id=7&route=cart": "blocked by robots.txt"}

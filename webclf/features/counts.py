@@ -13,6 +13,7 @@ from webclf.features.compiled import Bytes, Integers, Positions, unsigned
 from webclf.features.html.decoding import AnyPage, as_pages
 from webclf.features.html.scanner import scan
 from webclf.features.options import FeatureOptions
+from webclf.features.stand_ins.rules import KINDS, NOT_FOUND
 from webclf.features.stand_ins.survey import survey
 from webclf.features.text.terms import (
     FIELD_SHIFT,
@@ -82,6 +83,8 @@ def _read(batch: list[Page], options: FeatureOptions) -> BatchCounts:
     traits["text_words"], traits["distinct_words"] = text_words, distinct_words
     traits["words"], traits["stand_in"] = surveyed.n_words, surveyed.stand_ins
     traits["signature"], traits["has_address"] = surveyed.signatures, surveyed.has_address
+    not_found = np.array([page.not_found for page in batch])
+    traits["stand_in"][not_found & (traits["stand_in"] == 0)] = KINDS.index(NOT_FOUND)
     records = [page.without_body() for page in batch]
     return BatchCounts(records, traits, found, keys[:n], examples[:n], counts[:n], sizes)
 

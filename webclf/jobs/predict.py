@@ -78,7 +78,7 @@ def predict(
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     job = PredictJob(
         model_path=Path(model_path),
-        inputs=list(map(os.fspath, names)),
+        inputs=[os.fspath(name) for name in names],
         output=None if output is None else Path(output),
         **options,
     )

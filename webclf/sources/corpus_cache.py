@@ -104,7 +104,7 @@ def _list_pages(
     ):
         known = row.url, row.label, row.site_group, row.content_type, row.origin, row.id
         listed.append(Page(b"", *known, label_source=row.label_source, seed=_labelling_seed(row)))
-        parsed = repr((row.digest, row.url, row.content_type, row.origin))
+        parsed = repr((row.digest, row.url, row.content_type, row.origin, row.not_found))
         key_of[row.id] = hashlib.sha256(parsed.encode()).digest()[: _KEY.itemsize]
     labels, pages = Labels(), []
     for item in tidy_labels(listed, labels):

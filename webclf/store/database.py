@@ -27,6 +27,7 @@ from webclf.page import Page
 from webclf.store.connection import connect, transaction
 from webclf.store.records import DamagedPageError, Record, content_columns, record_from, storable
 from webclf.store.tables import frontier, pages, seeds
+from webclf.urls import bare_host
 
 DAMAGED = "damaged in the store (import or crawl it again)"
 
@@ -225,9 +226,10 @@ def _record_or_none(row: Row[Any]) -> Record | None:
 
 
 def _labelling_seed(row: Row[Any]) -> str:
-    """Return the URL whose scope labelled a page. A root keeps its host wherever it redirects."""
+    """Return the URL whose scope labelled a page. A root that stays on its host keeps it all."""
     is_root = row.seed_url and row.seed_url.count("/") == 3 and row.seed_url.endswith("/")
-    return (row.seed_url if is_root else row.seed_final_url) or ""
+    stays = is_root and bare_host(row.seed_url) == bare_host(row.seed_final_url)
+    return (row.seed_url if stays else row.seed_final_url) or ""
 
 
 def _entry_from(row: Row[Any]) -> Entry:
@@ -265,7 +267,7 @@ def _changes(known: Row[Any], row: dict[str, Any], damaged: bool) -> dict[str, A
     older = known.fetched_at and row["fetched_at"] and row["fetched_at"] < known.fetched_at
     if damaged or (row["digest"] != known.digest and not older):
         names += ["origin", "fetched_at", "status", "content_type"]
-        names += ["digest", "size", "headers", "body"]
+        names += ["digest", "size", "not_found", "rendered", "headers", "body"]
     if row["label"] not in (None, known.label) and known.label_source != "manual":
         names += ["label", "label_source"]
     if row["site_group"] not in (None, known.site_group):

@@ -97,14 +97,12 @@ _REQUEUE = f"""{_NEW_ROW} depth = min(depth, excluded.depth),
     state = CASE WHEN state IN ('stored', 'stale') THEN state ELSE 'waiting' END"""
 _MOVE_SEED = "UPDATE seeds SET final_url = ? WHERE id = ?"
 _FROM_SEED = "coalesce(label_source, 'seed') = 'seed'"
+_CONTENT = "fetched_at, status, content_type, digest, size, not_found, rendered, headers, body"
+_CONTENT_VALUES = ":" + _CONTENT.replace(" ", " :")
 _STORE_PAGE = f"""
-    INSERT INTO pages (url, origin, label, label_source, seed_id,
-        fetched_at, status, content_type, digest, size, headers, body)
-    VALUES (:url, '', :label, :source, :seed_id,
-        :fetched_at, :status, :content_type, :digest, :size, :headers, :body)
-    ON CONFLICT (url) DO UPDATE SET
-        (seed_id, fetched_at, status, content_type, digest, size, headers, body) =
-        (:seed_id, :fetched_at, :status, :content_type, :digest, :size, :headers, :body),
+    INSERT INTO pages (url, origin, label, label_source, seed_id, {_CONTENT})
+    VALUES (:url, '', :label, :source, :seed_id, {_CONTENT_VALUES})
+    ON CONFLICT (url) DO UPDATE SET (seed_id, {_CONTENT}) = (:seed_id, {_CONTENT_VALUES}),
         label = CASE WHEN {_FROM_SEED} THEN :label ELSE label END,
         label_source = CASE WHEN {_FROM_SEED} THEN :source ELSE label_source END"""
 _IN_CRAWL = "seed_id IN (SELECT id FROM seeds WHERE crawl_id = :crawl)"

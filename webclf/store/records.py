@@ -21,6 +21,8 @@ class Record:
     """As the server sent them. The body is already free of content and transfer encodings."""
     fetched_at: datetime | None = None
     status: int | None = None
+    rendered: bool = False
+    """Whether a browser has run its scripts."""
 
 
 def content_columns(record: Record) -> dict[str, Any]:
@@ -33,6 +35,8 @@ def content_columns(record: Record) -> dict[str, Any]:
         "content_type": storable(record.page.content_type),
         "digest": hashlib.sha256(body).hexdigest()[:32],
         "size": len(body),
+        "not_found": record.page.not_found or None,
+        "rendered": record.rendered or None,
         "headers": json.dumps(headers),
         "body": isal_zlib.compress(body),
     }
@@ -72,6 +76,7 @@ def page_from(row: Any, seed: str = "") -> Page:
         id=row.id,
         label_source=row.label_source,
         seed=seed,
+        not_found=bool(row.not_found),
     )
 
 
@@ -82,4 +87,4 @@ def record_from(row: Any, seed: str = "") -> Record:
         fetched_at = row.fetched_at and datetime.fromisoformat(row.fetched_at)
     except (ValueError, TypeError, RecursionError) as fault:
         raise DamagedPageError from fault
-    return Record(page_from(row, seed), headers, fetched_at, row.status)
+    return Record(page_from(row, seed), headers, fetched_at, row.status, bool(row.rendered))

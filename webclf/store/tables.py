@@ -70,6 +70,8 @@ pages = Table(
     Column("content_type", Text, nullable=False),
     Column("digest", Text, nullable=False),
     Column("size", Integer, nullable=False),
+    Column("not_found", Integer),
+    Column("rendered", Integer),
     # The long columns come last, so that reading the others skips their overflow pages.
     Column("headers", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
