@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from webclf.crawler.browser import prepare_rendering
 from webclf.crawler.crawl_frontier import CrawlFrontier
 from webclf.crawler.errors import JUDGED_AFRESH
 from webclf.crawler.guard import Guard
 from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
-from webclf.crawler.repair import repair
+from webclf.crawler.repair import queue_shells, repair
 from webclf.crawler.runner import SpiderThread, load_middlewares
 from webclf.crawler.scope import Scopes
 from webclf.errors import InputError
@@ -32,7 +33,7 @@ from webclf.store.seeds import (
 )
 from webclf.store.states import State
 from webclf.store.status import Cause, SeedStatus, read_causes, read_seed_statuses
-from webclf.wording import listed
+from webclf.wording import counted, listed
 
 _SEEDS_LISTED = 20
 
@@ -46,6 +47,8 @@ class CrawlResult:
     failures: list[Cause]
     disputed: list[str]
     """The seeds that landed where one with another label did. Their pages have no label."""
+    n_shells: int
+    """The new pages that are plainly script shells, and were not rendered."""
 
     @property
     def pages(self) -> int:
@@ -75,6 +78,9 @@ class CrawlResult:
                 "Seeds with different labels landed on one site, so its pages have no label: "
                 f"{listed(self.disputed, _SEEDS_LISTED)}. Give them one label, or remove some."
             )
+        if self.n_shells:
+            shells = counted(self.n_shells, "page")
+            notes.append(f"--render would help at least {shells} that only scripts can fill.")
         if self.failures:
             causes = ", ".join(f"{each.cause} ({each.count:,})" for each in self.failures[:5])
             notes.append(f"Failed URLs: {causes}. `webclf status` has the details.")
@@ -93,6 +99,7 @@ def crawl(
     refresh: bool = False,
     retry: bool = False,
     allow_private: bool = False,
+    render: bool = False,
     middlewares: Sequence[type | str] = (),
     **options: Any,
 ) -> CrawlResult:
@@ -101,8 +108,9 @@ def crawl(
     `options` are the fields of `CrawlOptions`. One that is missing or None keeps its value from
     these seeds' last crawl. `refresh` fetches stored pages again, if they have changed,
     and `retry` tries every failed or skipped URL again. `allow_private` opens private addresses,
-    and `middlewares` are Scrapy downloader middlewares, as classes or import paths. These two are
-    never remembered, since a store may come from someone else.
+    `render` opens script shells in a browser, and `middlewares` are Scrapy downloader middlewares,
+    as classes or import paths. These three are never remembered, since a store may come from
+    someone else.
     """
     given = {name: value for name, value in options.items() if value is not None}
     CrawlOptions(**given)  # Bad options and seeds are refused before any file is made.
@@ -112,6 +120,8 @@ def crawl(
     classes = load_middlewares(middlewares)
     if not pairs and not Path(db).exists():
         raise InputError(f"There is no crawl to resume in {db}. Name a URL or a file of seeds.")
+    if render:
+        prepare_rendering()
 
     with (
         Store.open(db, create=bool(pairs)) as store,
@@ -123,12 +133,15 @@ def crawl(
         groups = [_typed_crawl(store, pairs)] if pairs else _stored_crawls(store)
         crawl_ids: list[int] = []
         disputed: list[str] = []
+        n_shells = 0
         for group in groups:
             own, scopes, chosen = _open_crawl(table, group, given, refresh, retry)
             if not crawl_ids:  # Any sooner, a damaged page would pass for an unfinished refresh.
                 repair(store)
             guard = Guard((seed.url for seed in own), allow_private)
-            _run(table, own, scopes, chosen, guard, classes, refresh)
+            if render:
+                queue_shells(store, own[0].crawl_id)
+            n_shells += _run(table, own, scopes, chosen, guard, classes, refresh, render)
             crawl_ids.append(own[0].crawl_id)
             disputed += [seed.url for seed in own if seed.label != scopes.label_of(seed)]
         result = CrawlResult(
@@ -136,6 +149,7 @@ def crawl(
             seeds=read_seed_statuses(store, crawl_ids),
             failures=[c for c in read_causes(store, crawl_ids) if c.state != State.SKIPPED],
             disputed=disputed,
+            n_shells=0 if render else n_shells,
         )
 
     if len(result.failed_seeds) == len(result.seeds) and not chosen.overview:
@@ -192,17 +206,20 @@ def _run(
     guard: Guard,
     middlewares: list[type],
     refresh: bool,
-) -> None:
+    render: bool,
+) -> int:
+    """Crawl until nothing is left to do, and return the number of plain shells stored."""
     title, total = ("Sites", len(seeds)) if options.overview else ("Crawling", options.max_pages)
     with progress(title, total) as advance:
         if not (refresh or options.overview):
             stored = table.pages_by_seed()
             advance(sum(stored.get(seed.id, 0) for seed in seeds))
         pace = Pace(options.delay, table.pauses())
-        frontier = CrawlFrontier(table, scopes, seeds, options, pace, advance)
-        spider = SpiderThread(frontier, pace, guard, options.user_agent, middlewares)
+        frontier = CrawlFrontier(table, scopes, seeds, options, pace, advance, render)
+        spider = SpiderThread(frontier, pace, guard, options.user_agent, middlewares, render)
         try:
             spider.ended.result()
         finally:
             spider.stop()
             frontier.follow_moves()
+    return frontier.n_shells

@@ -15,6 +15,7 @@ from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
 from webclf.crawler.scope import Scopes, path_in_section, site_name
 from webclf.crawler.seed_queues import SeedQueue, SeedQueues
+from webclf.crawler.shells import find_shells, is_plain_shell
 from webclf.crawler.telling import choose_telling, is_never_telling
 from webclf.crawler.traps import Traps
 from webclf.page import Page
@@ -61,8 +62,11 @@ class CrawlFrontier(Frontier):
         options: CrawlOptions,
         pace: Pace,
         advance: Callable[[], None],
+        render: bool,
     ) -> None:
         super().__init__()
+        self.n_shells = 0
+        self._render = render
         self._seeds_moved = False
         self._table, self._scopes, self._options = table, scopes, options
         self._pace, self._seeds = pace, {seed.id: seed for seed in seeds}
@@ -123,7 +127,9 @@ class CrawlFrontier(Frontier):
                 self._finish(opened, stored=False, n_requests=0)
                 continue
             visit = Visit([row.request_url or row.url], row.kind, seed.has_scope)
-            if row.stale and (record := self._table.stored_record(row.url)):
+            record = self._table.stored_record(row.url) if row.stale else None
+            # An answer of "not modified" would leave a shell as it is.
+            if record and not (self._render and find_shells([record.page])):
                 visit.headers = {
                     _CONDITIONS[name.lower()]: value
                     for name, value in record.headers
@@ -282,6 +288,7 @@ class CrawlFrontier(Frontier):
         if noindex:
             raise FetchError(State.SKIPPED, "marked noindex")
         self._batch.store(opened.row, seed, self._scopes.label_of(seed), record)
+        self.n_shells += is_plain_shell(page)
         if seed.gives_few_pages:
             self._batch.links_left_out.append((True, opened.row.url))
 

@@ -127,11 +127,11 @@ class ListFrontier(Frontier):
 class Fetcher:
     """One run of the crawler over URLs that are submitted as it goes. Use it in a `with` block."""
 
-    def __init__(self, delay: float, allow_private: bool) -> None:
+    def __init__(self, delay: float, allow_private: bool, render: bool) -> None:
         options = CrawlOptions(delay=delay)
         self._frontier = ListFrontier()
         pace, guard = Pace(delay, pauses={}), Guard((), allow_private)
-        self._spider = SpiderThread(self._frontier, pace, guard, options.user_agent)
+        self._spider = SpiderThread(self._frontier, pace, guard, options.user_agent, (), render)
         self._spider.ended.add_done_callback(self._notify)
 
     def __enter__(self) -> Self:

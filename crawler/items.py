@@ -7,7 +7,7 @@ from webclf.crawler.errors import FetchError
 from webclf.crawler.fallbacks import Fallbacks
 from webclf.store.records import Record
 
-PAGE, SITEMAP, ROBOTS, PROBE = "page", "sitemap", "robots", "probe"
+PAGE, SITEMAP, ROBOTS, PROBE, RESOURCE = "page", "sitemap", "robots", "probe", "resource"
 """The kinds of request, in `request.meta["kind"]`."""
 
 

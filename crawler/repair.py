@@ -1,6 +1,8 @@
 """What a crawl puts right in its store before it starts."""
 
+from webclf.batching import batches
 from webclf.crawler.links import stored_links
+from webclf.crawler.shells import find_shells
 from webclf.store.database import Store
 from webclf.store.frontier import FrontierTable
 from webclf.store.keys import stored_key
@@ -27,6 +29,14 @@ def repair(store: Store) -> None:
                 else:
                     request_urls.setdefault(key, url)
     if damaged:
-        table.mark_damaged(damaged)
+        table.fetch_again(damaged)
     if from_0_1:
         table.fill_request_urls({k: url for k, url in request_urls.items() if k not in plain_keys})
+
+
+def queue_shells(store: Store, crawl_id: int) -> None:
+    """Queue a crawl's stored script shells that no browser has opened yet."""
+    table = FrontierTable(store)
+    for urls in batches(table.not_rendered(crawl_id), 1000):
+        pages = (record.page for record in map(table.stored_record, urls) if record)
+        table.fetch_again(shell.url for shell in find_shells(pages))

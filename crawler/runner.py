@@ -64,11 +64,14 @@ class SpiderThread:
         guard: Guard,
         user_agent: str,
         middlewares: Sequence[type] = (),
+        render: bool = False,
     ) -> None:
         settings = Settings({"USER_AGENT": user_agent})
         settings.setmodule(project_settings)
         for priority, middleware in enumerate(middlewares, settings["USER_MIDDLEWARE_PRIORITY"]):
             settings["DOWNLOADER_MIDDLEWARES"][middleware] = priority
+        if render:
+            settings["DOWNLOADER_MIDDLEWARES"].update(settings["RENDER_MIDDLEWARE"])
         self.ended: Future[None] = Future()
         """Done when the spider has closed, with the error that closed it, if any."""
         self._crawler = Crawler(PageSpider, settings)

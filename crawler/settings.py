@@ -18,6 +18,7 @@ DOWNLOADER_MIDDLEWARES = {
     "webclf.crawler.politeness.PaceMiddleware": 800,
     "webclf.crawler.cookies.CookiesMiddleware": 900,
 }
+RENDER_MIDDLEWARE = {"webclf.crawler.render.RenderMiddleware": 120}
 USER_MIDDLEWARE_PRIORITY = 500
 DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS = True
 

@@ -89,7 +89,8 @@ class PageSpider(Spider):
                 yield self._redirect(visit, reading.redirect)
             else:
                 yield from self._follow(visit, reading.links, PAGE, page)
-                record = Record(page, headers, datetime.now(UTC), response.status)
+                rendered = response.meta.get("rendered", False)
+                record = Record(page, headers, datetime.now(UTC), response.status, rendered)
                 yield VisitItem(visit, record, reading.noindex)
 
     def _redirect(self, visit: Visit, target: str) -> Request | VisitItem:

@@ -59,7 +59,7 @@ def test_a_slow_host_holds_up_no_other(site, make_site, fetch):
 def test_results_flow_early_and_closing_the_stream_ends_the_spider(site):
     site.page("/first")
     site.fallback = lambda request: site.ending.wait()
-    site.routes["/robots.txt"] = ""
+    site.answer("/robots.txt", status=404)
     stream = fetch_in_order([f"{site.url}/{path}" for path in ("first", *range(30))], 0, True)
     assert next(stream).url == site.url + "/first"
     (spider,) = (thread for thread in threading.enumerate() if thread.name == "webclf spider")

@@ -24,7 +24,7 @@ def test_robots_txt_with_a_byte_order_mark_crlf_and_wildcards_is_obeyed(site, cr
     crawl(site.url)
     assert set(site.paths) == {"/", "/hop", "/private/ok", "/a/b.php5"}
     assert db.causes()["/private/y"] == "blocked by robots.txt"
-    assert len(site.log) == len(site.paths) + 1
+    assert len(site.log) == len(site.paths) + 2
 
 
 def test_our_own_group_wins_in_a_redirected_and_oversized_robots_txt(site, crawl):

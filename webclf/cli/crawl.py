@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from webclf.cli.options import AllowPrivate
+from webclf.cli.options import AllowPrivate, Render
 from webclf.cli.output import note, plain
 from webclf.errors import InputError
 
@@ -61,6 +61,7 @@ def command(
     ] = False,
     retry: Annotated[bool, Option("--retry", help="Try failed and skipped URLs again.")] = False,
     allow_private: AllowPrivate = False,
+    render: Render = False,
     middleware: Annotated[
         list[str] | None,
         Option(metavar="MODULE.CLASS", help="A Scrapy downloader middleware. May be repeated."),
@@ -109,6 +110,7 @@ def command(
         refresh=refresh,
         retry=retry,
         allow_private=allow_private,
+        render=render,
         middlewares=middleware or (),
     )
     for text in result.notes():

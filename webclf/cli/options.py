@@ -79,4 +79,8 @@ Delay = Annotated[float, Option("--delay", min=0, help="Seconds between requests
 AllowPrivate = Annotated[
     bool, Option("--allow-private", help="Also fetch from localhost and private networks.")
 ]
+Render = Annotated[
+    bool,
+    Option("--render", help="Open script shells in headless Chromium. Needs the extra render."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

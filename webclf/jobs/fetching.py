@@ -33,7 +33,10 @@ class _Submitted(NamedTuple):
 
 
 def fetch_in_order(
-    items: Iterable[PageOrFailure | str], delay: float, allow_private: bool = False
+    items: Iterable[PageOrFailure | str],
+    delay: float,
+    allow_private: bool = False,
+    render: bool = False,
 ) -> Iterator[PageOrFailure]:
     """Yield an entry for each item, as soon as those before it are out. A string is an address.
 
@@ -58,7 +61,7 @@ def fetch_in_order(
             if isinstance(item, str):
                 from webclf.crawler.fetch import Fetcher
 
-                fetcher = fetcher or stack.enter_context(Fetcher(delay, allow_private))
+                fetcher = fetcher or stack.enter_context(Fetcher(delay, allow_private, render))
                 pending.append(_submit(item, fetcher))
             else:
                 pending.append(item)

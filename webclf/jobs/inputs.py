@@ -38,11 +38,13 @@ def read_inputs(
     at_most: int | None = None,
     *,
     allow_private: bool = False,
+    render: bool = False,
     skip: int = 0,
 ) -> Iterator[PageOrFailure]:
     """Yield pages from URLs, files, lists and stores, in order. The first `skip` are left out."""
     expanded = (item for argument in arguments for item in _expand(argument))
-    return fetch_in_order(islice(islice(expanded, skip, None), at_most), delay, allow_private)
+    wanted = islice(islice(expanded, skip, None), at_most)
+    return fetch_in_order(wanted, delay, allow_private, render)
 
 
 def _expand(argument: str) -> Iterable[PageOrFailure | str]:

@@ -16,6 +16,7 @@ from typing import Any, Literal
 from webclf import __version__
 from webclf.batching import batches, timed_batches
 from webclf.errors import InputError
+from webclf.features.stand_ins.rules import SHELL
 from webclf.files import is_stream, open_text_output
 from webclf.jobs.checkpoint import open_checkpoint
 from webclf.jobs.inputs import check_inputs, read_inputs
@@ -52,6 +53,7 @@ class PredictJob:
     threshold: float = MIN_CONFIDENCE
     delay: float = 1.0
     allow_private: bool = False
+    render: bool = False
     target: str | None = None
     n_jobs: int | None = None
     cluster: str | None = None
@@ -98,16 +100,29 @@ def predict(
             "Leave out --cluster, or run `webclf crawl` first."
         )
 
+    if job.render and fetched:
+        from webclf.crawler.browser import prepare_rendering
+
+        prepare_rendering()
+
+    def write(found: Iterable[list[Prediction]]) -> Counter[str]:
+        statuses, n_shells = _write_predictions(job, model, found)
+        if n_shells and fetched and not job.render:
+            note(f"--render would help {counted(n_shells, 'page')} that only scripts can fill.")
+        return statuses
+
     def predict_from(inputs: Sequence[str], skip: int) -> Iterator[list[Prediction]]:
         if job.cluster:
             rows = islice(_predict_on_cluster(job, model), skip, None)
             return map(list, batches(rows, BATCH))
-        entries = read_inputs(inputs, job.delay, allow_private=job.allow_private, skip=skip)
+        entries = read_inputs(
+            inputs, job.delay, allow_private=job.allow_private, render=job.render, skip=skip
+        )
         groups = timed_batches(entries, _BATCH_SECONDS) if fetched else batches(entries, BATCH)
         return map(Predictor(model, job.threshold, job.n_jobs, job.by == "site"), groups)
 
     if job.output is None or is_stream(job.output):
-        return _write_predictions(job, model, predict_from(job.inputs, 0))
+        return write(predict_from(job.inputs, 0))
     with (
         _pipes_saved(job.inputs, job.output) as inputs,
         open_checkpoint(job.output, lambda: _digest(replace(job, inputs=inputs))) as checkpoint,
@@ -124,7 +139,7 @@ def predict(
             note(f"Kept {counted(checkpoint.n_rows, 'row')}. Run the same command to go on.")
             raise
         saved = ([Prediction(*row) for row in batch] for batch in checkpoint.batches())
-        return _write_predictions(job, model, saved)
+        return write(saved)
 
 
 def _predict_on_cluster(job: PredictJob, model: PageModel) -> Iterator[Prediction]:
@@ -162,8 +177,10 @@ def _predict_tables(job: PredictJob, model: TableModel) -> None:
 
 def _write_predictions(
     job: PredictJob, model: PageModel, found: Iterable[list[Prediction]]
-) -> Counter[str]:
+) -> tuple[Counter[str], int]:
+    """Write the rows. Return the number with each status, and the number of script shells."""
     statuses: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
 
     def tallied() -> Iterator[list[Prediction]]:
         # A bar is shown only when it would not be drawn among the rows.
@@ -171,6 +188,7 @@ def _write_predictions(
         with progress("Predicting") if wanted else nullcontext(lambda _: None) as advance:
             for batch in found:
                 statuses.update(row.status for row in batch)
+                reasons.update(row.reason for row in batch if row.status == "unusable")
                 advance(len(batch))
                 yield batch
 
@@ -179,7 +197,7 @@ def _write_predictions(
         _write(job, SitePrediction._fields, iter([sites]))
     else:
         _write(job, COLUMNS, ([row[: len(COLUMNS)] for row in batch] for batch in tallied()))
-    return statuses
+    return statuses, reasons[SHELL]
 
 
 def _write(job: PredictJob, header: Sequence[str], found: Batches) -> None:

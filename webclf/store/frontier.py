@@ -166,8 +166,13 @@ class FrontierTable:
             links.append(Link(seed.final_url, None, seed.id, 0))
         self._queue_seeds(links)
 
-    def mark_damaged(self, urls: Iterable[str]) -> None:
-        """Queue crawled pages whose stored copies cannot be read."""
+    def not_rendered(self, crawl_id: int) -> list[str]:
+        """Return the URLs of a crawl's pages whose scripts have not been run."""
+        query = f"SELECT url FROM pages WHERE {_IN_CRAWL} AND rendered IS NULL"
+        return list(self._execute(query, {"crawl": crawl_id}).scalars())
+
+    def fetch_again(self, urls: Iterable[str]) -> None:
+        """Queue crawled pages whose stored copies will not do."""
         with transaction(self.connection):
             self._execute_many(
                 "UPDATE frontier SET state = 'stale' WHERE url = ? AND state = 'stored'",

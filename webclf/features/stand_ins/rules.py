@@ -266,4 +266,5 @@ RULES = (_PARKED, _BOT, _ERROR, _DEFAULT, _CONSENT, _SIGN_IN, _SHELL)
 
 COPY = "copy of a page on unrelated sites"
 NOT_FOUND = _ERROR.reason
+SHELL = _SHELL.reason
 KINDS = ("", *(rule.reason for rule in RULES), COPY)
