@@ -7,6 +7,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -188,12 +190,33 @@ def test_names_the_missing_extra(monkeypatch):
         load_encoder("english")
 
 
-def test_offline_only_a_downloaded_model_works(model, tmp_path):
-    def load(**environment):
-        code = "import webclf.features.encoder as e; e.load_encoder('english')"
-        environment = {**os.environ, "HF_HUB_OFFLINE": "1", **environment}
-        command = [sys.executable, "-c", code]
-        return subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+def load_elsewhere(**environment):
+    """Return what a new process prints as it loads `english`, or fails to."""
+    code = "import webclf.features.encoder as e; e.load_encoder('english')"
+    code = f"import sys; sys.excepthook = lambda _, error, __: print(error); {code}"
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    return (done.stdout + done.stderr).splitlines()
 
-    assert load() == ""
-    assert "InputError: Cannot download" in load(HF_HUB_CACHE=str(tmp_path))
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(404, "no such model"), (503, "out of reach"), (None, "out of reach")]
+)
+def test_only_a_missing_model_needs_the_hub(model, tmp_path, status, message):
+    requests = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            if status:
+                self.send_error(status)
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        hub = f"http://127.0.0.1:{server.server_port}"
+        if status is None:
+            assert load_elsewhere(HF_ENDPOINT=hub) == requests == []
+        (line,) = load_elsewhere(HF_ENDPOINT=hub, HF_HUB_CACHE=str(tmp_path))
+        server.shutdown()
+    assert message in line

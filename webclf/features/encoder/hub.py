@@ -1,10 +1,11 @@
 """From an encoder's name to a folder with its files. Only settings and weights are downloaded."""
 
 import sys
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import logging, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars, validate_repo_id
 
@@ -51,10 +52,22 @@ def _fetch(repository: str, offline: bool) -> tuple[Path, bool]:
     """Fetch the settings and one kind of weights. Return the folder, and whether it has any."""
 
     def fetch(patterns: list[str]) -> Path:
-        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        with _quietly():
             return Path(
                 snapshot_download(repository, allow_patterns=patterns, local_files_only=offline)
             )
 
     folder = fetch(SETTINGS)
     return folder, any((fetch(files) / files[0]).exists() for files in weight_files(folder))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the client's remarks, as on files that a model lacks, and its bars off a terminal."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
