@@ -15,6 +15,7 @@ def test_the_first_release_is_among_them():
     assert [path.name for path in MODELS if path.parent.name == "0.1.0"] == [
         "pages.webclf",
         "table.webclf",
+        "turkish.webclf",
     ]
 
 

@@ -196,3 +196,13 @@ def test_a_mislabelled_site_is_pointed_out(make_pages):
     pages[:5] = [replace(page, label="sport") for page in pages[:5]]
     (mistake,) = train(load_dataset(pages)).site_mistakes()
     assert mistake[:3] == ("s0-0-0.org", "sport", "food")
+
+
+def test_a_page_that_is_nearly_a_stand_in_is_unsure(model_file, make_pages):
+    page = make_pages(seed=5)[0].body.decode()
+    notice = "<h1>Maintenance</h1><p>Sorry, we are resting today.<p>"
+    recipe = "bread cheese oven recipe butter flour onion garlic soup pepper"
+    assert reasons(load(model_file), [page, notice + recipe]) == [
+        ("ok", ""),
+        ("unsure", "may be a stand-in page"),
+    ]

@@ -36,7 +36,8 @@ TRAITS = np.dtype(
         ("words", "i4"),  # all that are visible, with those of the title and description
         ("text_words", "i4"),  # those of the first field, which is the text
         ("distinct_words", "i4"),  # the different ones among those
-        ("stand_in", "u1"),  # this and the next two are those of `Survey`
+        ("stand_in", "u1"),  # this and the rest are those of `Survey`
+        ("suspicion", "f4"),
         ("has_address", "?"),
         ("signature", "i8"),
     ]
@@ -83,6 +84,7 @@ def _read(batch: list[Page], options: FeatureOptions) -> BatchCounts:
     traits["text_words"], traits["distinct_words"] = text_words, distinct_words
     traits["words"], traits["stand_in"] = surveyed.n_words, surveyed.stand_ins
     traits["signature"], traits["has_address"] = surveyed.signatures, surveyed.has_address
+    traits["suspicion"] = surveyed.suspicion
     not_found = np.array([page.not_found for page in batch])
     traits["stand_in"][not_found & (traits["stand_in"] == 0)] = KINDS.index(NOT_FOUND)
     records = [page.without_body() for page in batch]

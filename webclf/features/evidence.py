@@ -18,6 +18,7 @@ EVIDENCE = np.dtype(
         ("known_pairs", "f4"),  # the same for its pairs of words, counting repeats
         ("quoted", "f4"),  # of its pairs that are not common, the share that a few pages have
         ("topical", "f4"),  # the weight, for each word, of terms that one label favours
+        ("suspicion", "f4"),  # its points towards being a stand-in, if they were too few
     ]
 )
 Evidence = NDArray[np.void]
@@ -54,7 +55,7 @@ def measure_evidence(
     known, pairs, rare_pairs, topical = sums.T
     length = traits["text_words"] + _SHORT_TEXT
     evidence = np.empty(len(corpus), EVIDENCE)
-    evidence["words"] = traits["words"]
+    evidence["words"], evidence["suspicion"] = traits["words"], traits["suspicion"]
     evidence["known_words"] = (known + 0.5) / (traits["distinct_words"] + 0.5)
     evidence["known_pairs"] = pairs / length
     evidence["quoted"] = rare_pairs / np.maximum(length - pairs + rare_pairs, 1)

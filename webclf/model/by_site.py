@@ -14,11 +14,10 @@ from webclf.model.calibration import Floats
 from webclf.model.page_model import PageModel
 from webclf.model.prediction import Prediction
 from webclf.model.targets import Decisions, Target
-from webclf.model.trust import TOO_LITTLE_TEXT, UNFAMILIAR, UNKNOWN_WORDS
+from webclf.model.trust import DOUBTS
 from webclf.page import Page
 from webclf.sites import site_of
 
-_DOUBTS = (TOO_LITTLE_TEXT, UNKNOWN_WORDS, UNFAMILIAR)
 _DOUBTED_WEIGHT = 0.3
 # The pages of a site err together, so however many there are, they count as two at most.
 _CORRELATION = 0.5
@@ -48,7 +47,7 @@ class SiteEvidence:
     """For each page, the reason to doubt it, or ""."""
 
     def add(self, values: Any, reason: str) -> None:
-        doubt = reason if reason in _DOUBTS else ""
+        doubt = reason if reason in DOUBTS else ""
         weight = _DOUBTED_WEIGHT if doubt else 1.0
         self.total, self.weight = self.total + weight * np.asarray(values), self.weight + weight
         self.doubts.append(doubt)

@@ -15,8 +15,11 @@ from webclf.model.calibration import Floats
 UNKNOWN_WORDS = "most of its words are unknown"
 TOO_LITTLE_TEXT = "too little text to go on"
 UNFAMILIAR = "unlike anything trained on"
+SUSPECTED = "may be a stand-in page"
+DOUBTS = (TOO_LITTLE_TEXT, UNKNOWN_WORDS, SUSPECTED, UNFAMILIAR)
 
 _MIN_WORDS = 10
+_MAX_SUSPICION = 2.0
 # The parts of familiarity: their weights, and the least spread that each is taken to have.
 _WEIGHTS = np.array([1.0, 0.4, 0.3])
 _LEAST_SPREADS = np.array([0.5, 0.05, 0.25])
@@ -28,10 +31,11 @@ _FEWEST_HELD_OUT = 10
 
 
 class Thresholds(NamedTuple):
-    """Below these, a page's evidence is too thin or too foreign."""
+    """Past these, a page's evidence is too thin or too foreign."""
 
     words: float
     known_words: float
+    suspicion: float = _MAX_SUSPICION
     familiarity: float = 0.0
     weights: tuple[float, ...] = (0.0, 0.0, 0.0)
     """Those of the parts of familiarity. Zeros, which doubt no page, if none were learnt."""
@@ -49,6 +53,7 @@ class Thresholds(NamedTuple):
         basic = cls(
             min(_MIN_WORDS, float(np.quantile(words, 0.02, method="lower"))),
             float(min(0.5, np.quantile(known, 0.01, method="lower"), 0.7 * np.median(known))),
+            max(_MAX_SUSPICION, float(np.quantile(evidence["suspicion"], 0.95))),
         )
         # A page that quotes a training page looks more familiar than a new one will.
         fresh = evidence["quoted"] <= 2 * np.quantile(evidence["quoted"], 0.1) + 0.01
@@ -72,6 +77,7 @@ class Thresholds(NamedTuple):
         familiarity = _familiarity_parts(values, evidence, self.topical_floor) @ self.weights
         doubts = np.full(len(values), "", object)
         doubts[familiarity < self.familiarity] = UNFAMILIAR
+        doubts[evidence["suspicion"] > self.suspicion] = SUSPECTED
         doubts[evidence["known_words"] < self.known_words] = UNKNOWN_WORDS
         doubts[evidence["words"] < self.words] = TOO_LITTLE_TEXT
         return doubts

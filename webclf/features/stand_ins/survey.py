@@ -42,6 +42,8 @@ class Survey(NamedTuple):
     """Its visible words, with those of its title and description."""
     stand_ins: Bytes
     """Its kind's position in KINDS, which is 0 for a real page."""
+    suspicion: NDArray[np.float32]
+    """For a real page that came near to being a stand-in, its points. 0 for other pages."""
     signatures: Integers
     """Equal for short pages that differ only in numbers and addresses. 0 for other pages."""
     has_address: NDArray[np.bool_]
@@ -57,7 +59,7 @@ def survey(pages: Sequence[Page], scanned: Scanned, words: Words) -> Survey:
     # Text that comes with no address was never served in the place of a site.
     served = np.array([bool(page.url) or page.media_type != "text/plain" for page in pages])
 
-    kinds = np.zeros(len(pages), np.uint8)
+    kinds, suspicion = np.zeros(len(pages), np.uint8), np.zeros(len(pages), np.float32)
     chosen = np.flatnonzero(facts[_WORTH_SCORING] * served)
     if len(chosen):
         scores = score_words(scanned.text, words, zone_of, bounds[chosen], bounds[chosen + 1])
@@ -69,8 +71,11 @@ def survey(pages: Sequence[Page], scanned: Scanned, words: Words) -> Survey:
             points = scores.with_signs(row, find_signs(pages[page], facts[_HAS_TEXT, page]))
             if points.max() >= POINTS_NEEDED:
                 kinds[page] = points.argmax() + 1
+            else:
+                suspicion[page] = max(points.max(), 0)
     signatures = facts[_SIGNATURE] * served
-    return Survey(facts[_SHOWN].astype(np.int32), kinds, signatures, facts[_HAS_ADDRESS] > 0)
+    n_words = facts[_SHOWN].astype(np.int32)
+    return Survey(n_words, kinds, suspicion, signatures, facts[_HAS_ADDRESS] > 0)
 
 
 @inline
