@@ -1,6 +1,10 @@
+import warnings
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
@@ -89,3 +93,36 @@ def test_a_pipeline_is_searched_and_the_search_clones():
 def test_a_bad_grid_value_is_named():
     with pytest.raises(ValueError, match="C must be a positive number, not -1"):
         PathSearchCV(DCDClassifier(), {"C": [1, -1]}).fit(X, labels)
+
+
+@pytest.mark.parametrize("n, width", [(200, 120), (1500, 120), (1500, 4)])
+def test_pairs_share_their_inner_products_between_fits(n, width):
+    rows, values = make_data(2, n=n, width=width, regress=True)
+    y = np.digitize(values, np.quantile(values, [1 / 3, 2 / 3]))
+    y[0] = 3  # One fold lacks this class.
+    folds = [(np.arange(k, n, 2), np.arange(1 - k, n, 2)) for k in range(2)]
+    grid = {"C": [0.3, 3], "gamma": ["scale", 0.2 / width]}
+    assert_same_search(SMOClassifier(tol=1e-8), grid, rows, y, cv=folds, error=2e-3)
+
+
+def test_a_scorer_gets_the_data_frame_and_series():
+    frame, series = pd.DataFrame(X, columns=list("abcde")), pd.Series(labels, index=range(5, 155))
+
+    def scorer(model, rows, y):
+        return (model.predict(rows) == y)[(rows["a"] > 0).to_numpy()].mean() + y.index.min()
+
+    with warnings.catch_warnings(action="error"):
+        assert_same_search(SMOClassifier(**TIGHT), CS, frame, series, scoring=scorer, cv=3)
+
+
+def test_failed_fits_get_the_error_score():
+    grid, settings = {"penalty": ["l1", "l2"]}, {"error_score": 0, "pre_dispatch": 2}
+    with pytest.warns(FitFailedWarning, match="penalty must be l2"):
+        assert_same_search(DCDClassifier(**TIGHT), grid, X, labels, **settings)
+
+
+def test_kernels_and_probabilities_without_a_path_are_searched_too():
+    grid = {"kernel": ["rbf", "sigmoid", rbf_kernel]}
+    assert_same_search(SMOClassifier(), grid, X, labels, cv=2)
+    model = SMOClassifier(probability=True, random_state=0)
+    assert_same_search(model, {"C": [1, 3]}, X, labels, cv=2, scoring="neg_log_loss")

@@ -42,6 +42,8 @@ Solver = Callable[[int, Limits, Iterate | None], Solution]
 _UNCHECKED_TOL = 1e-2
 # With fewer values in X, waking a thread takes longer than the work that it would share.
 _FEW_VALUES = 4000
+# Stands for an infinite C. Once no sample is inside the margin, a larger one changes nothing.
+_HARD_MARGIN = 1e8
 
 _CAUSES = {
     Stop.MAX_ITER: (
@@ -139,7 +141,7 @@ class SVM(BaseEstimator, ABC):
 
     def _costs(self, weights: np.ndarray) -> np.ndarray:
         """Return each sample's C, before any class weights."""
-        return self.C * weights
+        return (_HARD_MARGIN if self.C == np.inf else self.C) * weights
 
     def _kernel_input(self, X: Any, weights: np.ndarray) -> tuple[Any, Kernel | None]:
         """Return what the solvers read, and the kernel if it is one that they do not know."""

@@ -40,7 +40,7 @@ _FLAG: Rule = "True or False", lambda v: isinstance(v, bool | np.bool_)
 _KERNELS = one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
 
 RULES: dict[str, Rule] = {
-    "C": _POSITIVE,
+    "C": (_POSITIVE[0], lambda v: isinstance(v, Real) and float(v) > 0),
     "tol": _POSITIVE,
     "cache_size": _POSITIVE,
     "max_time": _optional(_POSITIVE, None, inf),

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,6 +26,20 @@ from webclf.solvers.smo_block import Subsets
 _FEWEST_THREADED_ROWS = 200
 
 _if_probability = available_if(lambda estimator: estimator.probability not in (False, "deprecated"))
+
+
+class _FromSparse(np.ndarray):
+    """A dense array that also has `toarray`, since SVC's is sparse after a fit to sparse rows."""
+
+    def toarray(self) -> np.ndarray:
+        return np.array(self)
+
+    def todense(self) -> np.matrix:
+        return np.matrix(self)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """Return what is computed from it as a plain array or number."""
+        return array[()] if return_scalar else array
 
 
 class _SMO(SVM):
@@ -57,6 +72,8 @@ class _SMO(SVM):
     def _store_solutions(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
         super()._store_solutions(X, gram, solutions)
         self.fit_status_ = int(not self.converged_)
+        for name in {"coef_", "dual_coef_"} & vars(self).keys() if sparse.issparse(X) else ():
+            setattr(self, name, getattr(self, name).view(_FromSparse))
         if "support_vectors_" not in vars(self):
             self.support_vectors_ = (
                 X[self.support_] if self.kernel == "linear" else np.empty((0, 0))

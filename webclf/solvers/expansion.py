@@ -38,7 +38,7 @@ class Coefficients:
     def __init__(self, dual_coef: np.ndarray, n_support: np.ndarray | None = None) -> None:
         self.dual_coef = dual_coef
         if n_support is None:
-            self.n_problems, self._rows = len(dual_coef), as_rows(dual_coef)
+            self.n_problems, self._rows = len(dual_coef), as_rows(np.asarray(dual_coef))
             return
         self.n_problems = count_pairs(n_support.size)
         rivals, vectors = dual_coef.nonzero()
