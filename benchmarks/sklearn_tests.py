@@ -28,7 +28,28 @@ REPLACEMENTS = {
     "LinearSVR": webclf.DCDRegressor,
 }
 # For each kind of failure, the tests that show it.
-KINDS: dict[str, str] = {}
+KINDS = {
+    "wants `dual_coef_` as a sparse matrix": "svc sparse_fit_support_vectors_empty",
+    "wants the same refusal or warning in other words": (
+        "svr_errors svc_nonfinite_params libsvm_convergence_warnings timeout unfitted "
+        "linear_svm_convergence_warnings hasattr_predict_proba "
+        "negative_sample_weights_mask_all_samples negative_weights_svc_leave_just_one_label"
+    ),
+    "uses the L1 penalty, Crammer and Singer's loss, `sparsify` or a negative weight": (
+        "linearsvc linearsvc_parameters linearsvc_crammer_singer crammer_singer_binary "
+        "dense_liblinear_intercept_handling sparse_liblinear_intercept_handling "
+        "linearsvm_liblinear_sample_weight linearsvc_iris "
+        "negative_weights_svc_leave_two_labels negative_weight_equal_coeffs"
+    ),
+    "wants a refusal or a deprecation warning for what works here": (
+        "bad_input sparse_precomputed immutable_coef_property probability_raises_futurewarning "
+        "svc_nusvc_probA_probB_deprecated"
+    ),
+    "compares to six decimals, far below `tol`": (
+        "precomputed svr_predict svc_clone_with_callable_kernel"
+    ),
+    "uses private attributes": "tweak_params gamma_scale svc_raises_error_internal_representation",
+}
 
 
 class Recorder:
