@@ -141,7 +141,7 @@ class SVM(BaseEstimator, ABC):
 
     def _costs(self, weights: np.ndarray) -> np.ndarray:
         """Return each sample's C, before any class weights."""
-        return (_HARD_MARGIN if self.C == np.inf else self.C) * weights
+        return (_HARD_MARGIN if np.inf == self.C else self.C) * weights
 
     def _kernel_input(self, X: Any, weights: np.ndarray) -> tuple[Any, Kernel | None]:
         """Return what the solvers read, and the kernel if it is one that they do not know."""
@@ -149,7 +149,7 @@ class SVM(BaseEstimator, ABC):
             return call_kernel(self.kernel, X, X), None
         if self.kernel == "sigmoid":
             kernel = resolve_kernel(self, Samples(X), weights)
-            return sigmoid_values(kernel, X, X), kernel
+            return sigmoid_values(kernel, X, X, np.float32), kernel
         return X, None
 
     def _samples(self, X: Any) -> Samples:

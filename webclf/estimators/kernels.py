@@ -10,8 +10,8 @@ from webclf.errors import InputError
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.samples import Samples, inner, squared_norm
 
-# The sigmoid kernel's matrix is held whole: 3.2 GB for this many rows.
-_MOST_SIGMOID_ROWS = 20_000
+# The sigmoid kernel's matrix is held whole: 3.6 GB for this many rows.
+_MOST_SIGMOID_ROWS = 30_000
 
 
 def resolve_kernel(estimator: Any, samples: Samples, weights: np.ndarray) -> Kernel:
@@ -38,14 +38,16 @@ def is_held_whole(kernel: Any) -> bool:
     return callable(kernel) or kernel == "sigmoid"
 
 
-def sigmoid_values(kernel: Kernel, X: Any, vectors: Any) -> np.ndarray:
+def sigmoid_values(kernel: Kernel, X: Any, vectors: Any, dtype: Any = np.float64) -> np.ndarray:
     """Return tanh(gamma x.z + coef0) for each row x of X and each vector z."""
     if vectors.shape[0] > _MOST_SIGMOID_ROWS:
         raise InputError(
             f"The sigmoid kernel takes up to {_MOST_SIGMOID_ROWS:,} rows, not "
             f"{vectors.shape[0]:,}. Use kernel='rbf', or fit to a sample."
         )
-    values = safe_sparse_dot(X.astype(float), vectors.T, dense_output=True)
+    values = safe_sparse_dot(
+        X.astype(dtype), vectors.astype(dtype, copy=False).T, dense_output=True
+    )
     values *= kernel.gamma
     values += kernel.coef0
     return np.tanh(values, out=values)

@@ -5,17 +5,18 @@ kernel matrix is computed whole, and one compiled call takes the steps and certi
 problem that this does not finish goes on in the general solver.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numba import uint64
 
 from webclf.jit import clock, inline, jit, loop
 from webclf.solvers.baseline import Baseline, fit_baseline
 from webclf.solvers.gram import Gram
 from webclf.solvers.intercept import best_intercept
-from webclf.solvers.kernels import Formula, Kernel
+from webclf.solvers.kernels import Kernel
 from webclf.solvers.loss import Problem, sample_loss
 from webclf.solvers.monitor import Iterate, Limits, Solution, Stop
 from webclf.solvers.objective import sum_samples
@@ -39,6 +40,7 @@ _REDUCTION = 0.1
 # Below this gap float32 is not worth trying, and below the next the general solver is needed.
 _FINEST_SINGLE_GAP = 1e-5
 _FINEST_GAP = 1e-9
+_EPSILON = {dtype: float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64)}
 _NO_HISTORY = np.empty((0, 3))
 
 _gap_scale = inline(gap_scale)
@@ -51,41 +53,40 @@ class Subsets:
         self, gram: Gram, subsets: list[np.ndarray], limits: Limits, general: Solver, blocks: bool
     ) -> None:
         """Without `blocks`, even small problems go to the `general` solver."""
-        self._general, self._subsets = general, subsets
+        self._gram, self._general, self._subsets = gram, general, subsets
         sizes, n = [rows.size for rows in subsets], gram.members.size
-        self._blocks = blocks and not limits.history and limits.tol >= _FINEST_GAP
-        self._blocks &= min(sizes) <= SMALL
-        self.caches_rows = gram.caches_rows and not (self._blocks and max(sizes) <= SMALL)
+        blocks = blocks and not limits.history and limits.tol >= _FINEST_GAP
+        all_small = blocks and max(sizes) <= SMALL
+        self.caches_rows = gram.caches_rows and not all_small
         """Whether some problem fills a cache, so that only one may be solved at a time."""
-        self._gram, self._products = gram, None
-        if not self._blocks:
-            return
-        exact = gram.needs_double or gram.kernel.name in ("linear", "precomputed")
-        if exact or limits.tol < _FINEST_SINGLE_GAP:
-            gram = gram.in_float64()
-        self._block_gram = gram
-        self._rounding = np.finfo(gram.dtype).eps * gram.kernel.sensitivity(gram.samples.norms)
-        fits = n * n * np.dtype(gram.dtype).itemsize <= gram.cache_bytes
+        self._precisions: list[Any] = []
+        if blocks and min(sizes) <= SMALL:
+            exact = gram.needs_double or gram.kernel.name in ("linear", "precomputed")
+            single = not exact and limits.tol >= _FINEST_SINGLE_GAP
+            self._precisions = [np.float32, np.float64] if single else [np.float64]
+            self._sensitivity = gram.kernel.sensitivity(gram.samples.norms)
         pays = gram.caches_rows or (len(subsets) > 1 and n <= _FEW_SAMPLES)
-        if fits and pays and max(sizes) <= SMALL and gram.kernel.name != "precomputed":
-            key = f"products in {np.dtype(gram.dtype)}"
-            if key not in gram.kept:
-                gram.kept[key] = replace(gram, kernel=Kernel("linear")).block(gram.samples.all)
-            self._products = gram.kept[key]
+        self._shares_products = all_small and pays and 12 * n * n <= gram.cache_bytes
+        self._lock = threading.Lock()
 
     def solve(
         self, k: int, problem: Problem, limits: Limits, start: Iterate | None, n_threads: int
     ) -> Solution:
         """Solve the problem on subset k. `start` need hold only a beta."""
-        rows, used = self._subsets[k], 0
-        if self._blocks and rows.size <= SMALL and clock() < limits.deadline:
-            solution = self._solve_block(rows, problem, limits, start)
+        rows, used, latest = self._subsets[k], 0, start
+        small = rows.size <= SMALL and clock() < limits.deadline
+        for dtype in self._precisions if small else ():
+            max_steps = _STEPS_PER_SAMPLE * max(rows.size, 100) - used
+            if limits.max_iter:
+                max_steps = min(max_steps, limits.max_iter // 2 - used)
+            solution = self._solve_block(rows, dtype, problem, limits.tol, max_steps, latest)
+            used, latest = used + solution.n_iter, Iterate(solution.point.beta)
             if solution.stop is Stop.CONVERGED:
-                return solution
-            used = solution.n_iter
-            # A linear fit has faster ways to a large C than going on from here.
-            if self._gram.kernel.name != "linear":
-                start = Iterate(solution.point.beta)
+                return solution._replace(n_iter=max(used, 1))
+            if solution.stop is Stop.MAX_ITER:
+                break
+        # A linear fit has faster ways to a large C than going on from here.
+        start = start if self._gram.kernel.name == "linear" else latest
         gram = replace(self._own_gram(rows), kernel=self._gram.kernel, n_threads=n_threads)
         if start is not None and start.outputs is None:
             start = start_from(gram, problem, start.beta)
@@ -110,53 +111,82 @@ class Subsets:
             gram.kept[key] = own if key in gram.kept and total <= gram.cache_bytes else None
         return own
 
-    def _block(self, rows: np.ndarray) -> np.ndarray:
+    def _products(self, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return all samples' inner products, and each sample's place in that matrix."""
+        gram, key = self._gram, f"products in {dtype.__name__}"
+        with self._lock:
+            if key not in gram.kept:
+                # Samples go in the order in which subsets first name them, to be copied in runs.
+                named, firsts = np.concatenate(self._subsets), np.full(gram.members.size, -1)
+                firsts[named[::-1]] = np.arange(named.size)[::-1]
+                order = firsts.argsort()
+                products = replace(gram, kernel=Kernel("linear"), dtype=dtype).block(order)
+                gram.kept[key] = products, order.argsort()
+        return gram.kept[key]
+
+    def _block(self, rows: np.ndarray, dtype: Any) -> np.ndarray:
         """Return the whole kernel matrix of a subset."""
-        gram = self._block_gram
-        if self._products is None:
-            return replace(gram, n_threads=1).block(rows)
-        block = aligned_empty((rows.size, padded(rows.size)), gram.dtype)
-        _copy_block(self._products, rows, gram.samples.norms, gram.kernel.formula, block)
+        gram, given = self._gram, self._gram.kernel.name == "precomputed"
+        if not given and not self._shares_products:
+            return replace(gram, dtype=dtype, n_threads=1).block(rows)
+        block = aligned_empty((rows.size, padded(rows.size)), dtype)
+        if given:
+            _copy_block(gram.samples.rows.values.reshape(-1, gram.samples.width), rows, block)
+            return block
+        products, places = self._products(dtype)
+        _copy_block(products, places[rows], block)
+        if gram.kernel.name != "linear":
+            norms = np.zeros(block.shape[1], dtype)
+            norms[: rows.size] = gram.samples.norms[rows]
+            apply_kernel(gram.kernel.formula, norms, norms, gram.samples.all[: rows.size], block)
         return block
 
     def _solve_block(
-        self, rows: np.ndarray, problem: Problem, limits: Limits, start: Iterate | None
+        self,
+        rows: np.ndarray,
+        dtype: Any,
+        problem: Problem,
+        tol: float,
+        max_steps: int,
+        start: Iterate | None,
     ) -> Solution:
-        block, baseline = self._block(rows), fit_baseline(problem)
+        """Solve a small problem in this precision, as far as that and `max_steps` allow."""
+        block, baseline = self._block(rows, dtype), fit_baseline(problem)
         beta, outputs = np.zeros(rows.size), np.zeros(rows.size)
         if start is not None:
             beta = feasible_start(problem, baseline, start.beta, self._gram.diagonal[rows])
             _add_rows(block, beta, outputs)
             start = rescale(problem, Iterate(beta, outputs))
             beta[:], outputs[:] = start.beta, start.outputs
-        max_steps = _STEPS_PER_SAMPLE * max(rows.size, 100)
-        if limits.max_iter:
-            max_steps = min(max_steps, limits.max_iter // 2)
-        space, rounding = aligned_empty((4, block.shape[1]), block.dtype), self._rounding[rows]
+        space = aligned_empty((4, block.shape[1]), dtype)
+        rounding = self._sensitivity[rows] * _EPSILON[dtype]
         b, primal, gap, scale, noise, steps = _descend(
-            problem, baseline, block, space, rounding, beta, outputs, limits.tol, max_steps
+            problem, baseline, block, space, rounding, beta, outputs, float(tol), max_steps
         )
-        point, stop = Iterate(beta, outputs, None, noise), Stop.MAX_ITER
-        if gap <= limits.tol * min(primal, scale) < np.inf:
-            steps, stop = max(steps, 1), Stop.CONVERGED
+        stop = Stop.MAX_ITER if steps >= max_steps else Stop.ROUNDING
+        stop = Stop.CONVERGED if gap <= tol * min(primal, scale) < np.inf else stop
+        point = Iterate(beta, outputs, None, noise)
         return Solution(
             point, b, primal, relative_gap(primal, gap), scale, steps, _NO_HISTORY, stop
         )
 
 
 @jit
-def _copy_block(
-    products: np.ndarray, rows: np.ndarray, norms: np.ndarray, formula: Formula, block: np.ndarray
-) -> None:
-    """Fill `block` with the kernel among these rows, from the inner products of all samples."""
-    own_norms = np.zeros(block.shape[1], block.dtype)
+def _copy_block(matrix: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+    """Copy these rows and columns of a matrix, a run of neighbouring columns at a time."""
+    ends, n_runs = np.empty(rows.size, np.uint64), 0
+    for j in range(1, rows.size + 1):
+        ends[n_runs] = j
+        n_runs += j == rows.size or rows[j] != rows[j - 1] + 1
     for i in range(rows.size):
-        own_norms[i], source, target = norms[rows[i]], products[rows[i]], block[i]
-        for j in range(rows.size):
-            target[j] = source[uint64(rows[j])]
-        for j in range(rows.size, target.size):
+        source, target, first = matrix[rows[i]], block[i], np.uint64(0)
+        for run in range(n_runs):
+            column = np.uint64(rows[first])
+            for j in range(ends[run] - first):
+                target[first + j] = source[column + j]
+            first = ends[run]
+        for j in range(first, np.uint64(target.size)):
             target[j] = 0
-    apply_kernel(formula, own_norms[: rows.size], own_norms, np.arange(rows.size), block)
 
 
 @loop
@@ -205,7 +235,14 @@ def _descend(
         primal, gap = w_squared / 2 + loss, gap + noise * np.sqrt(beta_squared)
         # Where the gain is lost in the rounding of P, the general solver must judge.
         scale = _gap_scale(tol, (1 - 1e-12) * constant_loss - primal + gap, baseline.loss, 0.0)
-        if gap <= tol * min(primal, scale) or steps >= max_steps or rounds == _MOST_ROUNDS:
+        # Steps cannot close a gap that is mostly the allowance for rounding.
+        blurred = gap > 10 * sum_samples(problem, beta, outputs, b, 0.0)[1]
+        if (
+            gap <= tol * min(primal, scale)
+            or blurred
+            or steps >= max_steps
+            or rounds == _MOST_ROUNDS
+        ):
             return b, primal, gap, scale, noise, steps
 
         for i in range(n):
