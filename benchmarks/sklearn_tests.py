@@ -45,8 +45,8 @@ KINDS = {
         "bad_input sparse_precomputed immutable_coef_property probability_raises_futurewarning "
         "svc_nusvc_probA_probB_deprecated"
     ),
-    "compares to six decimals, far below `tol`": (
-        "precomputed svr_predict svc_clone_with_callable_kernel"
+    "compares to six decimals or more, far below `tol`": (
+        "precomputed svr_predict svc_clone_with_callable_kernel custom_kernel_not_array_input"
     ),
     "uses private attributes": "tweak_params gamma_scale svc_raises_error_internal_representation",
 }

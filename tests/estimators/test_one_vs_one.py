@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
@@ -142,3 +143,16 @@ def test_the_highest_least_margin_is_the_votes_winner():
     values = np.random.default_rng(0).normal(size=(500, 10))
     winners = pairs.votes(values > 0, 5).argmax(axis=1)
     np.testing.assert_array_equal(pairs.least_margins(values, 5).argmax(axis=1), winners)
+
+
+def test_wide_pairs_build_their_weights_only_when_asked():
+    X, y = overlapping()
+    narrow = SMOClassifier(kernel="linear", tol=1e-8).fit(X - X.mean(axis=0), y)
+    wide_rows = sparse.hstack(
+        [sparse.csr_array(X - X.mean(axis=0)), sparse.csr_array((200, 2**18))]
+    )
+    wide = clone(narrow).fit(wide_rows, y)
+    assert len(pickle.dumps(wide)) < 10**5
+    np.testing.assert_array_equal(wide.predict(wide_rows), narrow.predict(X - X.mean(axis=0)))
+    np.testing.assert_allclose(wide.coef_.toarray()[:, :4], narrow.coef_, atol=1e-3)
+    assert not hasattr(SMOClassifier().fit(X, y), "coef_")

@@ -259,13 +259,20 @@ class SVM(BaseEstimator, ABC):
         if self.history:
             self.history_ = [solution.history for solution in solutions]
         if self.kernel == "linear":
-            parts = zip(points, self._subsets(gram, len(points)), strict=True)
-            weights = [samples.combine(p.beta, rows) if p.w is None else p.w for p, rows in parts]
-            self._store_weights(weights, samples.shift)
+            self._store_linear(gram, points)
         elif callable(self.kernel):
             self._training_rows = X
         elif self.kernel != "precomputed":
             self.support_vectors_ = X[self.support_]
+
+    def _store_linear(self, gram: Gram, points: list[Iterate]) -> None:
+        """Set `coef_` from the problems' solutions."""
+        samples, subsets = gram.samples, self._subsets(gram, len(points))
+        weights = [
+            samples.combine(point.beta, rows) if point.w is None else point.w
+            for point, rows in zip(points, subsets, strict=True)
+        ]
+        self._store_weights(weights, samples.shift)
 
     def _store_weights(self, weights: list[Any], shift: np.ndarray | None) -> None:
         """Set `coef_`, and move the intercept back to the uncentred rows."""
@@ -303,7 +310,7 @@ class SVM(BaseEstimator, ABC):
     def _batch_values(self, X: Any) -> np.ndarray:
         """Return the decision values of checked rows."""
         name = self.kernel_.name
-        if name in ("rbf", "poly"):
+        if name in ("rbf", "poly") or (name == "linear" and "coef_" not in vars(self)):
             n_threads = count_threads(self.n_jobs) if X.shape[0] > 1 else 1
             return self._expansion().values(X, self.intercept_, n_threads)
         n_threads = self._threads_for(X)

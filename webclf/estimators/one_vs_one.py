@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from webclf.estimators.base import Problems
 from webclf.solvers.loss import Problem, classification
+from webclf.solvers.pairs import count_pairs, pairs_by_class
 
 
 class ClassPairs:
@@ -49,3 +51,12 @@ class ClassPairs:
             np.concatenate((packed[j - 1][first], packed[i][second]))
             for (i, first), (j, second) in self._pairs()
         ]
+
+
+def pair_weights(dual_coef: np.ndarray, n_support: np.ndarray, vectors: Any) -> np.ndarray:
+    """Return each pair's w, the sum of its support vectors times their betas."""
+    weights = np.zeros((count_pairs(n_support.size), vectors.shape[1]))
+    ends = n_support.cumsum()
+    for pairs, start, end in zip(pairs_by_class(ends.size)[0], ends - n_support, ends, strict=True):
+        weights[pairs] += dual_coef[:, start:end] @ vectors[start:end]
+    return weights

@@ -1,6 +1,6 @@
 """Estimators that use sequential minimal optimisation."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from webclf.errors import InputError
 from webclf.estimators.base import SVM, Problems, Solver
 from webclf.estimators.docstrings import document
 from webclf.estimators.inputs import one_of
-from webclf.estimators.one_vs_one import ClassPairs
+from webclf.estimators.one_vs_one import ClassPairs, pair_weights
 from webclf.estimators.probability import calibrate
 from webclf.estimators.tasks import Classifier, Regressor
 from webclf.solvers.gram import Gram
@@ -24,6 +24,7 @@ from webclf.solvers.smo_block import Subsets
 
 # Smaller problems are mostly Python's work, which threads cannot share.
 _FEWEST_THREADED_ROWS = 200
+_FEW_WEIGHTS = 2**20
 
 _if_probability = available_if(lambda estimator: estimator.probability not in (False, "deprecated"))
 
@@ -157,6 +158,21 @@ class SMOClassifier(_SMO, Classifier):
     def _store_solutions(self, X: Any, gram: Gram, solutions: list[Solution]) -> None:
         super()._store_solutions(X, gram, solutions)
         self.n_iter_ = np.array([solution.n_iter for solution in solutions])
+
+    def _store_linear(self, gram: Gram, points: list[Iterate]) -> None:
+        # On text, a dense w for every pair would take far more memory than the rows do.
+        samples = gram.samples
+        larger = len(points) * samples.width > max(4 * samples.X.size, _FEW_WEIGHTS)
+        if not (self._by_pairs and larger and samples.shift is None):
+            super()._store_linear(gram, points)
+
+    @cached_property
+    def coef_(self) -> np.ndarray:  # type: ignore[override]
+        """Each pair's w, where it was too large to build before it was asked for."""
+        if not self._by_pairs or self.kernel_.name != "linear":
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        weights = pair_weights(np.asarray(self.dual_coef_), self.n_support_, self.support_vectors_)
+        return weights.view(type(self.dual_coef_))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return a score for each class, or for each pair if `decision_function_shape` says so.
