@@ -2,13 +2,14 @@ import csv
 import os
 import pty
 import random
+import shutil
 import subprocess
 from urllib.parse import urlsplit
 
 import openpyxl
 import pytest
 
-from benchmarks.web_proxy import Site, imitating
+from benchmarks.web_proxy import Reply, Site, imitating
 from webclf import fill
 from webclf.errors import InputError
 
@@ -23,6 +24,8 @@ SHELL = "<title>App</title><div id=root></div><script src=/app.js></script>"
 def page(domain, path):
     """A domain's name says what it holds."""
     kind = domain.removesuffix(".test").rstrip("0123456789")
+    if path == "/app.js":
+        return Reply(f"root.append({WORDS['garage']!r})", 200, {"Content-Type": "text/javascript"})
     if path == "/robots.txt" or kind not in WORDS:
         return {"parked": PARKED, "shell": SHELL}.get(kind) if path == "/" else None
     words = random.Random(domain + path).choices(WORDS[kind].split(), k=200)
@@ -124,12 +127,15 @@ def test_every_row_comes_back_with_its_answer(web):
         assert reason in found[name]["webclf_reason"], name
     assert found["garage 8"]["webclf_confidence"] > 0.6
     assert found["twin"]["webclf_url"] == "https://bakery1.test/"
-    for text in ("Accuracy by site: 92.9%", "14 labelled sites", "row 29", "would open 1 row"):
+    for text in ("Accuracy by site: 92.9%", "14 labelled sites", "row 29", "would help 1 row"):
         assert text in done.stdout
 
     save("new.csv", [["Domain"], ["garage20.test"], ["dead2.test"]])
     filled = run("new.csv", "new-filled.csv", model="out/filled.webclf")
     assert [(row.label, row.status) for row in filled.rows] == [("garage", "ok"), (None, "failed")]
+    save("new.csv", [["url", "label"], ["garage20.test", "Bakery"], ["garage21.test", "tyres"]])
+    filled = run("new.csv", "checked.csv", model="out/filled.webclf")
+    assert [row.reason for row in filled.rows] == ["label looks wrong", ""]
     save("new.csv", [["Domain"], ["dead2.test"]])
     assert run("new.csv", "dead.csv", model="out/filled.webclf").rows[0].status == "failed"
 
@@ -173,6 +179,13 @@ def test_names_need_no_label(web):
     save("in.csv", [row[:2] for row in firms()])
     filled = run("in.csv", "out.csv", names="bakery: bread, cake; garage: car, engine")
     assert [row.label for row in filled.rows] == ["bakery", "garage"] * 9
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+def test_a_later_run_renders_the_shells(web):
+    save("in.csv", firms(("app", "shell1.test", "")))
+    assert run("in.csv", "out.csv").rows[-1].status == "unusable"
+    assert run("in.csv", "out.csv", render=True).rows[-1].label == "garage"
 
 
 def test_a_killed_run_goes_on(web):

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from webclf.jobs.fill.job import Filled
 
 _STATUSES = ("ok", "unsure", "unusable", "failed")
-_SHELL = "script shell"
 
 
 def _name(help: str) -> Any:
@@ -39,6 +38,7 @@ def command(
     encoder: options.Encoder = None,
     names: options.Names = None,
     delay: options.Delay = 1.0,
+    render: options.Render = False,
     retry: Annotated[bool, Option("--retry", help="Try failed addresses again.")] = False,
     allow_private: options.AllowPrivate = False,
 ) -> None:
@@ -54,7 +54,7 @@ def command(
     from webclf.jobs.fill.job import fill
 
     chosen: dict[str, Any] = {"label_column": label_column, "url_column": url_column, "tab": tab}
-    chosen |= {"delay": delay, "retry": retry, "allow_private": allow_private}
+    chosen |= {"delay": delay, "render": render, "retry": retry, "allow_private": allow_private}
     while True:
         try:
             filled = fill(sheet, output, model=model, encoder=encoder, names=names, **chosen)
@@ -66,7 +66,7 @@ def command(
         except KeyboardInterrupt:
             note("The pages fetched are kept. Run the same command to go on.")
             raise
-    _print_summary(filled, output)
+    _print_summary(filled, output, render)
 
 
 def _ask(ambiguity: "AmbiguousSheet") -> str:
@@ -78,7 +78,8 @@ def _ask(ambiguity: "AmbiguousSheet") -> str:
     return numbered.get(answer, answer)
 
 
-def _print_summary(filled: "Filled", output: Path) -> None:
+def _print_summary(filled: "Filled", output: Path, render: bool) -> None:
+    from webclf.features.stand_ins.rules import SHELL
     from webclf.jobs.fill.outcomes import LOOKS_WRONG
 
     training, rows = filled.training, filled.rows
@@ -110,7 +111,7 @@ def _print_summary(filled: "Filled", output: Path) -> None:
     print()
     if suspects := [str(row.row) for row in rows if row.reason == LOOKS_WRONG]:
         print(f"Check your label in row{'s' * (len(suspects) > 1)} {listed(suspects, 10)}.")
-    if shells := tally["unusable", _SHELL]:
-        print(f"--render would open {counted(shells, 'row')} whose pages need a browser.")
+    if not render and (shells := tally["unusable", SHELL]):
+        print(f"--render would help {counted(shells, 'row')} whose pages only scripts can fill.")
     model = f" The model is {filled.model}." if training else ""
     print(plain(f"Wrote {counted(len(rows), 'row')} to {output}.{model}"))

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,6 +38,10 @@ from webclf.wording import counted
 
 _OUTPUT_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".txt")
 _NO_PAGE = "no page could be read"
+# A teacher's memory grows with the square of its pages. This many keep a long run under 1 GB.
+_MAX_PAGES_WITH_POOL = 3000
+
+PageIds = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ def fill(
     encoder: str | None = None,
     names: Names | None = None,
     delay: float = 1.0,
+    render: bool = False,
     retry: bool = False,
     allow_private: bool = False,
 ) -> Filled:
@@ -101,7 +107,13 @@ def fill(
         if table.find(COLUMNS.label) is not None:
             copy_store(sheet.with_suffix(".db"), store)
         addresses = list(dict.fromkeys(entry.address for entry in entries if entry.address))
-        crawl([(address, None) for address in addresses], store, overview=True, **options)
+        crawl(
+            [(address, None) for address in addresses],
+            store,
+            overview=True,
+            render=render,
+            **options,
+        )
         landings = dict(zip(addresses, read_landings(store, addresses), strict=True))
         rows, training = _label_rows(entries, landings, store, learner)
         with exclusive(output.with_name(f".webclf-{output.name}.lock"), f"{output} is in use"):
@@ -173,34 +185,51 @@ def _label_rows(
     """Return each row's result, from a saved model or from one that is trained here."""
     labels = outcomes.labels_by_site(entries, landings)
     agreed = {site: next(iter(found)) for site, found in labels.items() if len(found) == 1}
-    pages = partial(_read_sites, store, landings.values(), agreed)
-    training, mistakes = None, {}
+    sites = {landing.site: landing.page_ids for landing in landings.values() if landing.page_ids}
+    training = None
     if isinstance(learner, PageModel):
         model = learner
     else:
-        training = _train(pages("Reading sites"), learner, store)
+        pages = _read_sites(store, _sites_to_learn_from(sites, agreed), agreed, "Reading sites")
+        training = _train(pages, learner, store)
         assert isinstance(training.model, PageModel)
-        model, mistakes = training.model, {found.name: found for found in training.site_mistakes()}
+        model = training.model
+    found = predict_pages(model, _read_sites(store, sites, {}, "Labelling"), with_values=True)
     answers = {
-        found.site: Answer(found.label, found.confidence, None, found.status, found.reason)
-        for found in by_site(model, predict_pages(model, pages("Labelling"), with_values=True))
+        site.site: Answer(site.label, site.confidence, None, site.status, site.reason)
+        for site in by_site(model, found)
     }
+    # A model that was trained on a site repeats its label, so then the held-out answers count.
+    if training:
+        rivals = {site.name: (site.predicted, site.confidence) for site in training.site_mistakes()}
+    else:
+        rivals = outcomes.disagreements(answers, agreed, model.target.names)
 
     def result(entry: Entry) -> Result:
         if not entry.address:
             return outcomes.result_without_address(entry)
         site = (landing := landings[entry.address]).site
         answer = answers.get(site) or Answer.without_label("failed", landing.failure or _NO_PAGE)
-        return outcomes.result_of(entry, landing, answer, labels.get(site, {}), mistakes.get(site))
+        return outcomes.result_of(entry, landing, answer, labels.get(site, {}), rivals.get(site))
 
     return list(map(result, entries)), training
 
 
+def _sites_to_learn_from(sites: PageIds, labels: Mapping[str, str]) -> PageIds:
+    """Return the labelled sites, and a sample of the others that ignores the order of the rows."""
+    chosen = {site: ids for site, ids in sites.items() if site in labels}
+    n_pages = sum(map(len, chosen.values()))
+    for site in sorted(sites.keys() - chosen.keys(), key=lambda s: (zlib.crc32(s.encode()), s)):
+        if (n_pages := n_pages + len(sites[site])) > _MAX_PAGES_WITH_POOL:
+            break
+        chosen[site] = sites[site]
+    return chosen
+
+
 def _read_sites(
-    db: Path, landings: Iterable[Landing], labels: Mapping[str, str], description: str
+    db: Path, sites: PageIds, labels: Mapping[str, str], description: str
 ) -> Iterator[Page]:
-    """Stream each site's pages once, with the site as their group and its label as theirs."""
-    sites = {landing.site: landing.page_ids for landing in landings if landing.page_ids}
+    """Stream the sites' pages, with the site as their group and its label as theirs."""
     with Store.open(db) as store:
         for site, page_ids in track(sites.items(), description, len(sites)):
             for page in filter(None, map(store.page, page_ids)):

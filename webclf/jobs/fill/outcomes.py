@@ -1,7 +1,7 @@
 """From rows to the sites that they name, and from what is known of each site back to its rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webclf.crawler.landings import Landing
@@ -11,13 +11,15 @@ from webclf.jobs.fill.results import COLUMNS, Origin, Result
 from webclf.jobs.fill.table import Table
 from webclf.labels import Labels
 from webclf.model.answers import MIN_CONFIDENCE, Answer
-from webclf.training.trainer import Mistake
 from webclf.urls import host_of
 from webclf.wording import listed
 
 TOO_WIDE = "more cells than the header"
 LOOKS_WRONG = "label looks wrong"
 LABELS_DIFFER = "its site has rows with different labels"
+
+Rival = tuple[str, float]
+"""The label that a model would give in place of the user's, and its confidence."""
 
 
 class Entry(NamedTuple):
@@ -62,14 +64,28 @@ def labels_by_site(
     return dict(found)
 
 
+def disagreements(
+    answers: Mapping[str, Answer], labels: Mapping[str, str], classes: Sequence[str]
+) -> dict[str, Rival]:
+    """Return a saved model's `ok` answers for sites that have another of the labels it knows."""
+    spelling = Labels(classes)
+    return {
+        site: (str(answer.label), answer.confidence or 0.0)
+        for site, answer in answers.items()
+        if answer.status == "ok"
+        and (label := spelling.tidy(labels.get(site))) in classes
+        and label != str(answer.label)
+    }
+
+
 def result_of(
     entry: Entry,
     landing: Landing,
     answer: Answer,
     labels: Mapping[str, int],
-    mistake: Mistake | None,
+    rival: Rival | None,
 ) -> Result:
-    """Return what to say of a row, given its site's answer, labels and held-out mistake."""
+    """Return what to say of a row, given its site's answer, its labels and any `rival` to them."""
     label, confidence, origin = entry.label, None, entry.origin
     status, (reason, *details) = (
         answer.status,
@@ -86,9 +102,9 @@ def result_of(
             ((label, number),) = labels.items()
             origin = "copied"
             details.append(f"same site as row {number}")
-        if is_read and mistake and mistake.confidence >= MIN_CONFIDENCE:
+        if is_read and rival and rival[1] >= MIN_CONFIDENCE:
             status, reason = "unsure", LOOKS_WRONG
-            details.append(f'the site reads like "{mistake.predicted}" ({mistake.confidence:.0%})')
+            details.append(f'the site reads like "{rival[0]}" ({rival[1]:.0%})')
         elif is_read:
             status, reason = "ok", ""
     if landing.moved:
