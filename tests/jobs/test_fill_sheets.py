@@ -42,6 +42,7 @@ def test_an_address_is_told_from_other_text(cell, address):
     [
         ("Name,Kontakt,Netz", "Firm {0},info@f{0}.test,f{0}.test"),
         ("Name,URL,Netz", "Firm {0},https://www.linkedin.com/company/f{0},f{0}.test"),
+        ("Name,Profil,Netz", "Firm {0},https://social.example/f{0},f{0}.test"),
         ("Name,Address,Netz", "Firm {0},{0} Main St.,https://f{0}.test/"),
         ("Parent,Source,Website (main)", "p{0}.test,https://list.test/{0},f{0}.test"),
         ("Firms\nfrom,,list.test\n\nName,Size,Website", "Firm {0},{0}.5,f{0}.test"),
@@ -105,6 +106,12 @@ def test_the_tab_is_found_or_asked_for(tmp_path):
     table = read_table(path, label_column="New")
     assert (table.grid.name, table.header, table.address(2)) == ("New", 0, "https://f2.test/")
     assert read_table(path, tab="old").grid.name == "Old"
+
+
+def test_the_one_unfinished_column_has_the_labels_unless_the_sheet_is_an_output(tmp_path):
+    rows = "".join(f"f{n}.test,{'xy'[n % 2] * (n < 6)},\n" for n in range(8))
+    assert table_of(tmp_path, f"url,Branche,Nr\n{rows}").label == 1
+    assert table_of(tmp_path, f"url,Notes,webclf_label\n{rows}").label is None
 
 
 def test_labels_may_look_like_addresses(tmp_path):

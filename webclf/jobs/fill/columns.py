@@ -156,6 +156,10 @@ def _users_columns(table: Table) -> dict[int, str]:
     return {column: key for column, key in enumerate(keys) if not key.startswith(PREFIX)}
 
 
+def _host(address: str) -> str:
+    return address.split("://", 1)[-1].partition("/")[0]
+
+
 def _find_addresses(table: Table) -> int:
     keys, rows = _users_columns(table), [row for row in _sample(table.grid) if row > table.header]
     found = {
@@ -171,6 +175,7 @@ def _find_addresses(table: Table) -> int:
         lambda column: 2 * sum(bool(_PROFILE.match(a)) for a in found[column]) < len(found[column]),
         lambda column: 10 * len(found[column]) >= most,
         lambda column: _ADDRESS_NAME.fullmatch(keys[column]),
+        lambda column: 5 * len(set(map(_host, found[column]))) > len(found[column]),
         lambda column: 2 * len(found[column]) > sum(bool(table.cell(r, column)) for r in rows),
     ):
         candidates = list(filter(is_likely, candidates)) or candidates
@@ -205,13 +210,16 @@ def _find_labels(table: Table, needed: bool) -> int | None:
     ]
     unfinished = [column for column in repeating if len(values[column]) < len(rows)]
     named = [column for column in unfinished if _LABEL_NAME.search(keys[column])]
-    # A column with a few gaps, such as a country's, is not the one that waits to be filled.
-    sparse = [column for column in unfinished if 2 * len(values[column]) <= len(rows)]
-    if len(named) == 1 or len(sparse) == len(unfinished) == 1:
-        return (named or sparse)[0]
-    if repeating and table.find(COLUMNS.label) is None:
-        raise _ambiguous(table, "labels", "label_column", unfinished or repeating)
-    return None
+    if len(named) == 1:
+        return named[0]
+    if not repeating or table.find(COLUMNS.label) is not None:
+        return None
+    # Beside others, a column with a few gaps may well be a country's, and not the one to fill.
+    if len(unfinished) == 1 and (
+        len(repeating) == 1 or 2 * len(values[unfinished[0]]) <= len(rows)
+    ):
+        return unfinished[0]
+    raise _ambiguous(table, "labels", "label_column", repeating)
 
 
 def _ambiguous(table: Table, what: str, option: str, columns: Sequence[int]) -> AmbiguousSheet:

@@ -88,7 +88,8 @@ def choose_start(table: Table, output: Path) -> Start:
         return Start(table, now)
 
     edited = Snapshot.of(earlier).named_like(sheet)
-    if last.sheet and last.sheet.label != sheet.label:  # Its labels answer another question.
+    if last.sheet and sheet.label and last.sheet.label not in (None, sheet.label):
+        # Its labels answer another question.
         edited = edited.without(COLUMNS)
     else:
         now.reasons |= last.reasons
