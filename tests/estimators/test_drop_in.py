@@ -1,5 +1,7 @@
 """A script written for scikit-learn keeps working when its import changes."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,3 +163,13 @@ def test_threads_stay_within_the_callers_limits(monkeypatch):
         calls = [delayed(threads.count_threads)(None)] * 2
         assert Parallel(2, backend="threading")(calls) == [1, 1]
         assert Parallel(1)(calls) == [3, 3]
+
+
+def test_a_pickle_without_the_newer_parameters_predicts_as_before():
+    X, y = load_iris(return_X_y=True)
+    model = SMOClassifier(multi_class="ovr").fit(X, y)
+    expected = model.decision_function(X), model.predict(X)
+    for name in ("multi_class", "break_ties", "decision_function_shape", "_by_pairs", "_prepared"):
+        delattr(model, name)
+    loaded = pickle.loads(pickle.dumps(model))
+    np.testing.assert_equal((loaded.decision_function(X), loaded.predict(X)), expected)

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -345,8 +346,14 @@ class SVM(BaseEstimator, ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is laid out for prediction, which suits only this processor."""
-        state = super().__getstate__()
-        return state | {"_prepared": {}} if "_prepared" in state else state
+        return {name: part for name, part in super().__getstate__().items() if name != "_prepared"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give default values to the parameters that a pickle from an older release lacks."""
+        defaults = {name: given.default for name, given in signature(type(self)).parameters.items()}
+        super().__setstate__(
+            defaults | state | ({"_prepared": {}} if "intercept_" in state else {})
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "intercept_" in vars(self)
