@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -114,7 +115,9 @@ def run_rounds(
 def report() -> None:
     curves: Any = defaultdict(lambda: defaultdict(list))
     intervals = defaultdict(list)
-    for result in map(json.loads, RESULTS.read_text().splitlines()):
+    results = map(json.loads, RESULTS.read_text().splitlines())
+    latest = {(r["corpus"], r["method"], r["draw"], r["labels"]): r for r in results}
+    for result in latest.values():
         curves[result["corpus"], result["method"]][result["labels"]].append(result["accuracy"])
         if "interval" in result:
             intervals[result["labels"]].append(result)
@@ -164,26 +167,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", help=f"any of {', '.join(METHODS)}")
     parser.add_argument("--corpora", nargs="+", default=CORPORA, choices=CORPORA)
-    parser.add_argument("--draws", type=int, default=5, help="at 100 labels")
-    parser.add_argument("--other-draws", type=int, default=5, help="at the other sizes")
+    parser.add_argument("--draws", nargs="+", default=range(5), type=int)
+    parser.add_argument("--sizes", nargs="+", default=SIZES, choices=SIZES, type=int)
     parser.add_argument("--python", default=sys.executable, help="one that has release 0.1")
     arguments = parser.parse_args()
     if unknown := set(arguments.methods) - set(METHODS):
         parser.error(f"there is no method {unknown.pop()}")
     OUTPUT.mkdir(exist_ok=True)
-    for draw in range(arguments.draws):
-        sizes = list(SIZES) if draw < arguments.other_draws else [100]
-        for corpus in arguments.corpora:
-            for method in arguments.methods:
-                pool, test = split(corpus, draw)
-                run, how = (
-                    (run_release, arguments.python) if method == "release" else (run_rounds, method)
-                )
-                with tempfile.TemporaryDirectory() as name, RESULTS.open("a", 1) as results:
-                    manifest = write_manifest(Path(name) / "test", test)
-                    for result in run(how, Path(name), pool, manifest, sizes, draw):
-                        result |= {"corpus": corpus, "method": method, "draw": draw}
-                        print(json.dumps(result), file=results)
+    for draw, corpus, method in product(arguments.draws, arguments.corpora, arguments.methods):
+        pool, test = split(corpus, draw)
+        run, how = (run_release, arguments.python) if method == "release" else (run_rounds, method)
+        with tempfile.TemporaryDirectory() as name, RESULTS.open("a", 1) as results:
+            manifest = write_manifest(Path(name) / "test", test)
+            for result in run(how, Path(name), pool, manifest, arguments.sizes, draw):
+                result |= {"corpus": corpus, "method": method, "draw": draw}
+                print(json.dumps(result), file=results)
     report()
 
 
