@@ -67,16 +67,16 @@ def test_the_model_depends_on_neither_the_threads_nor_the_order():
 
 
 def test_a_pool_that_misleads_is_left_out():
-    # The labels follow one word, and the pool's clusters follow the topics.
+    # The labels follow one word, which is too rare for the teacher's views to make much of.
     pages = [
         replace(page, body=page.body + (b" yes", b" nay")[n % 2], label=("in", "out")[n % 2])
-        for n, page in enumerate(topical_pages(400))
+        for n, page in enumerate(topical_pages(60))
     ]
-    pages[90:] = topical_pages(310, seed=2)
-    training = fit(hide(pages, 90))
-    assert accuracy(training.model, pages[:90]) > 0.95
-    alone = fit(pages[:90])
-    assert training.path[training.C].values["accuracy"] >= alone.scores.values["accuracy"] - 0.05
+    training = fit(pages + hide(topical_pages(500, seed=2), 0))
+    assert "did not help" in training.notes[-1]
+    assert np.array_equal(
+        training.model.decision_function(pages), fit(pages).model.decision_function(pages)
+    )
 
 
 def test_the_score_is_for_the_pool_and_not_for_the_hard_pages_that_were_labelled():
@@ -120,6 +120,13 @@ def test_stand_ins_and_copies_stay_out_of_the_pool():
     extra = [Page(parked.format(f"x{n}.org"), f"https://x{n}.org/") for n in range(9)]
     extra += [Page(page.body, f"{page.url}copy") for page in pages[5:15]]
     assert fit(pages + extra).model.info["unlabelled"] == 51
+
+
+def test_unlabelled_pages_about_none_of_the_labels_do_not_become_ok():
+    foreign = hide(topical_pages(100, seed=1, topics=("opera",)), 0)
+    model = fit(hide(topical_pages(300), 30) + foreign).model
+    assert model.info["unlabelled"] < 280
+    assert np.mean([answer.status == "ok" for answer in model.classify(foreign)]) < 0.1
 
 
 def test_the_pool_is_bounded_and_a_small_one_is_not_used(monkeypatch):
@@ -194,7 +201,7 @@ def test_the_classifier_learns_from_pages_with_a_blank_label(blank):
     pages = topical_pages(150)
     y = [blank if n % 10 else n % 3 for n in range(150)]
     classifier = PageClassifier().fit([page.body for page in pages], y)
-    assert classifier.model_.info["unlabelled"] == 135
+    assert classifier.model_.info["rows"] == 15 < classifier.model_.info["unlabelled"]
     assert classifier.score(topical_pages(60, seed=1), np.arange(60) % 3) > 0.9
 
 

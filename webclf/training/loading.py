@@ -70,25 +70,26 @@ def load_pages(
 
     def pages() -> Iterator[Page]:
         n_labelled = 0
-        found = entries if labels is None else _relabelled(entries, labels, given)
+        found = track(entries, "Reading pages")
+        found = found if labels is None else _relabelled(found, labels, given)
         for page in census.labelled(found, sample.add if teaching else None):
             n_labelled += 1
             yield page
-        yield from sample.take(teaching.pool_size(n_labelled, sample.n_seen) if teaching else 0)
+        if teaching and (size := teaching.pool_size(n_labelled, sample.n_seen)):
+            yield from track(sample.take(size), "Reading unlabelled pages", size)
 
     def keep_text(page: Page) -> Page:
         if teaching and teaching.encoder and len(texts) < MAX_PAGES:
             texts.append(main_text(page))
         return page
 
-    parsed = track(map(keep_text, pages()), "Reading pages")
-    corpus = read_corpus(parsed, settings.features, settings.n_jobs)
+    corpus = read_corpus(map(keep_text, pages()), settings.features, settings.n_jobs)
     known = np.array([page.label or None for page in corpus.pages], object)
     known[: len(given)] = given
     return corpus_dataset(corpus, known, settings, census, teaching, texts.__getitem__)
 
 
-def _relabelled(pages: Iterable[Page], labels: NDArray[Any], given: list[Any]) -> Iterator[Page]:
+def _relabelled(pages: Iterable[Any], labels: NDArray[Any], given: list[Any]) -> Iterator[Page]:
     """Yield the pages with these labels as text, and add the labels as they are to `given`."""
     count, values = 0, labels.tolist() if labels.ndim == 1 else []
     for count, page in enumerate(pages, 1):

@@ -177,6 +177,8 @@ def _train_with_pool(data: PageDataset, pool: Pool, settings: Settings) -> Train
     if way is plain:
         note = "The unlabelled pages did not help on held-out labels, so the model leaves them out."
         training = replace(training, notes=[*training.notes, note])
+    if settings.folds == 0:
+        return training
     if not like_pool.folds:
         return training.with_score(None, describe_unmeasured(len(data), splits))
 
@@ -184,12 +186,12 @@ def _train_with_pool(data: PageDataset, pool: Pool, settings: Settings) -> Train
     decisions = model.decide(pool.corpus[len(data) :], settings.n_jobs)
     answers = model.target.decide(decisions)
     estimate = estimate_accuracy(
-        teacher, like_pool, choice.held_out_answers, answers, pool.pages_per_row
+        teacher, like_pool, choice.held_out_answers, answers
     )
     if way is student:
         training = replace(training, model=tempered(model, decisions.values, estimate.unlabelled))
     scores = estimate.replacing(choice.path[choice.C].scores)
-    return training.with_score(scores, estimate.describe(scores.n), estimate)
+    return training.with_score(scores, estimate.describe(like_pool), estimate)
 
 
 def _does_better(right: NDArray[np.bool_], rival_right: NDArray[np.bool_]) -> bool:

@@ -89,8 +89,10 @@ def _held_out_values(
     values = np.full((len(grid), len(fold.test), len(target.names)), RULED_OUT)
     no_evidence = np.zeros(len(fold.test), EVIDENCE)
     learnt = np.unique(target.strata(data.y[fold.train]))
-    has_names = data.pool and data.pool.teaching.names
-    if len(learnt) < min(len(target.names), 2) and not has_names:
+    if data.pool:
+        named = np.isin(target.names, list(data.pool.teaching.names))
+        learnt = np.union1d(learnt, np.flatnonzero(named))
+    if len(learnt) < min(len(target.names), 2):
         values[:, :, learnt] = 0
         return values, np.full(len(fold.test), len(learnt) == 1), no_evidence
     try:

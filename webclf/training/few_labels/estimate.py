@@ -6,7 +6,7 @@ without their labels, so they still show how often an answer is right at a given
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,14 +45,15 @@ class Estimate(NamedTuple):
     def more_labels_help(self) -> bool:
         return self.gain >= _WORTHWHILE_GAIN
 
-    def describe(self, n_tested: int) -> str:
+    def describe(self, splits: Splits) -> str:
         points = counted(round(100 * self.gain), "point")
         advice = f"More labels still help: twice as many should add about {points}."
         if not self.more_labels_help:
             advice = "More labels are unlikely to help much."
+        how = "on unseen sites" if splits.by_site else "page by page (expect less on new sites)"
         return (
-            "Accuracy is estimated for all of the source's pages, labelled or not; macro-F1 is "
-            f"that of the {n_tested:,} held-out labels. {advice}"
+            "Accuracy is estimated for all of the source's pages, labelled or not, from "
+            f"{len(splits.tested):,} labels held out {how}. Macro-F1 is for those alone. {advice}"
         )
 
     def replacing(self, scores: Scores) -> Scores:
@@ -94,7 +95,7 @@ def describe_unmeasured(n_labelled: int, splits: Splits) -> str:
 
 
 def estimate_accuracy(
-    teacher: Teacher, splits: Splits, held_out: Rows, answers: Rows, pages_per_row: float
+    teacher: Teacher, splits: Splits, held_out: Rows, answers: Rows
 ) -> Estimate:
     """Return the accuracy over all pages, with the labelled ones counted as they were held out.
 
@@ -104,15 +105,20 @@ def estimate_accuracy(
     chances = teacher.probabilities(np.arange(n_labelled))
     held_out_chances = np.vstack([teacher.probabilities(f.train)[f.test] for f in splits.folds])
     right = held_out == teacher.y[tested]
-    # The pages of one site tend to be right or wrong together, so each tells less.
-    weights = 1 / np.sqrt(np.bincount(splits.units)[splits.units[tested]], dtype=float)
+    # The pages of one site tend to be right or wrong together, so they count as two at most.
+    sizes: Floats = np.bincount(splits.units)[splits.units[tested]].astype(float)
+    weights: Any = np.minimum(sizes**-0.5, 2 / sizes)
     mean, error = _mean_chance(
         _log_odds(held_out_chances, held_out), right, weights,
         _log_odds(chances[n_labelled:], answers),
     )  # fmt: skip
-    share = n_labelled / (n_labelled + pages_per_row * len(answers))
+    share = n_labelled / (n_labelled + teacher.pool.pages_per_row * len(answers))
     accuracy = share * right.mean() + (1 - share) * mean
-    interval = _beta_interval(accuracy, np.hypot(error, _MODEL_ERROR))
+    # A pool of few pages, or of few sites, may be luckier or less lucky than its chances say.
+    sites = teacher.pool.corpus.sites[n_labelled:].tolist()
+    n_units = len(set(sites)) + sites.count(None) if splits.by_site else len(sites)
+    luck = (1 - share) * (mean * (1 - mean) / n_units) ** 0.5
+    interval = _beta_interval(accuracy, np.hypot(error, max(_MODEL_ERROR, luck)))
     largest = float(chances.mean(axis=0).max())
     return Estimate(float(accuracy), interval, mean, largest, _gain(teacher, chances))
 

@@ -28,8 +28,9 @@ class StudentBackend(LocalBackend):
     teacher: Teacher
 
     def fit_path(self, fold: Fold, settings: Settings, grid: Sequence[float]) -> FoldOutputs:
-        taught, sites = self._taught(fold.train, settings), self.data.sites
+        sites = self.data.sites
         held_out = {sites[row] for row in fold.test} - {sites[row] for row in fold.train} - {None}
+        taught = self._taught(fold.train, settings)
         pool = [row for row in range(len(sites), len(taught)) if taught.sites[row] not in held_out]
         rows = np.array([*fold.train, *pool], np.intp)
         return LocalBackend(taught).fit_path(Fold(rows, fold.test), settings, grid)
@@ -47,9 +48,11 @@ class StudentBackend(LocalBackend):
         )
 
     def _taught(self, known: Rows, settings: Settings) -> PageDataset:
-        """Return the whole pool as a dataset, with what the labels of `known` make of the rest."""
-        data, corpus = self.data, self.teacher.corpus
-        chances = self.teacher.probabilities(known)[len(data) :]
+        """Return the labelled pages, then the pool with the labels that `known` leads to."""
+        data, kept = self.data, self.teacher.within_reach(known)
+        kept[: len(data)] = True
+        corpus = self.teacher.pool.corpus[kept]
+        chances = self.teacher.probabilities(known)[kept][len(data) :]
         guesses = _guesses(chances, np.setdiff1d(self.teacher.taught(known), data.y[known]))
         second, first = np.sort(chances, axis=1)[:, -2:].T
         y, weights = np.concatenate([data.y, guesses]), np.zeros(len(corpus))
@@ -63,7 +66,7 @@ class StudentBackend(LocalBackend):
             y=y,
             weights=weights,
             corpus=corpus,
-            sites=corpus.sites.tolist(),
+            sites=self.teacher.pool.corpus.sites[kept].tolist(),
             fingerprints=corpus.fingerprints,
         )
 

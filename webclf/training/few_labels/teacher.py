@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from webclf.errors import InputError
-from webclf.features.corpus import Corpus, read_corpus
+from webclf.features.corpus import read_corpus
 from webclf.folding import fold
 from webclf.model.calibration import RULED_OUT, Floats, probabilities
 from webclf.page import PLAIN_TEXT, Page
 from webclf.threads import count_threads, map_threads
 from webclf.training.few_labels.pool import Pool
 from webclf.training.few_labels.similarity import Matrix, Similarity, centred_rows
-from webclf.training.splits import Fold
+from webclf.training.splits import Fold, number_units
 from webclf.wording import listed
 
 Rows = NDArray[np.intp]
@@ -30,6 +30,7 @@ _SHARPNESS = 2.5
 # The predicted sizes of the classes are trusted as much as a random sample of this many pages.
 _SIZES_WORTH = 300
 _DEFAULT_WEIGHT, _WEIGHT_PENALTY = 0.4, 3.0
+_OUT_OF_REACH, _NEAR_ENOUGH = 0.05, 0.5
 _PAGES_FOR_A_NAME = 15
 _WORDS_BESIDE_ENCODER = 0.3
 
@@ -52,7 +53,7 @@ _PAGE = _Recipe(ridge=0.2, balance=1.0, smoothing=1.0, rounds=2, anchor=0.5)
 class Teacher:
     """The pool's first rows have the labels `y`. Each method is told which of them it may use."""
 
-    corpus: Corpus
+    pool: Pool
     similarity: Similarity
     smoothers: list[Matrix]
     y: Rows
@@ -80,7 +81,7 @@ class Teacher:
         # A name tells of a topic. Only labels can tell of a type of page.
         page_share = 1 - _share_of_names(name_scores, len(y))
         weights = _DEFAULT_WEIGHT * np.array([2 - page_share, page_share])
-        return cls(pool.corpus, similarity, smoothers, y, name_scores, weights)
+        return cls(pool, similarity, smoothers, y, name_scores, weights)
 
     def probabilities(self, known: Rows) -> Floats:
         """Return a row for each page and a column for each class, from the labels of `known`."""
@@ -92,6 +93,21 @@ class Teacher:
     def taught(self, known: Rows) -> Rows:
         """Return the classes that have a label among `known`, or a name that says something."""
         return np.union1d(self.y[known], np.flatnonzero(self.name_scores.any(axis=0)))
+
+    def within_reach(self, known: Rows) -> NDArray[np.bool_]:
+        """Tell which pages are about as near to a labelled page as labelled pages are to another.
+
+        The others may be about none of the labels, and a student should not come to know them.
+        """
+        pool = self.pool
+        if pool.teaching.names:
+            return np.ones(len(pool.corpus), bool)
+        # Only an encoder knows that a page and its translation are near.
+        embeddings, sites = pool.embeddings, pool.corpus.sites[known].tolist()
+        rows = self.similarity.topic.features if embeddings is None else centred_rows(embeddings)
+        cosines, units = rows @ rows[known].T, number_units(sites, pool.corpus.fingerprints[known])
+        usual = np.where(units == units[:, None], -1, cosines[known]).max(axis=1)
+        return cosines.max(axis=1) >= min(np.quantile(usual, _OUT_OF_REACH), _NEAR_ENOUGH)
 
     def weighted(self, folds: list[Fold]) -> "Teacher":
         """Return a teacher whose weights make the folds' held-out labels likely."""
