@@ -30,6 +30,8 @@ def objective(model, X, y, weights=1.0):
         excess = 1 - np.where(y == model.classes_[1], 1, -1) * outputs
     else:
         excess = abs(y - outputs) - model.epsilon
+    if model.loss == "squared_error":
+        return norm / 2 + model.C * np.sum(weights * (y - outputs) ** 2) / 2
     power = 2 if model.loss.startswith("squared") else 1
     return norm / 2 + model.C * np.sum(weights * np.maximum(excess, 0) ** power)
 
@@ -61,7 +63,7 @@ def optimum(model, X, y, weights):
 
 def libsvm_loss(task):
     """Return the parameters with which every solver has LIBSVM's default loss."""
-    return {"loss": "hinge"} if task == "classify" else {"epsilon": 0.1}
+    return {"loss": "hinge"} if task == "classify" else {"loss": "epsilon_insensitive", "epsilon": 0.1}
 
 
 def make_data(seed, n=60, width=5, regress=False, density=1.0):

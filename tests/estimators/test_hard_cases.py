@@ -155,7 +155,7 @@ def test_tiny_C_with_unequal_classes_converges(solver, task, C):
 def test_unscaled_features_end_with_the_gap_reached(solver, settings):
     X, _ = make_data(5, n=200)
     y = np.random.default_rng(0).integers(0, 2, 200)
-    model = make_estimator(solver, C=1e4, **settings)
+    model = make_estimator(solver, C=1e4, handover=False, **settings)
     with pytest.warns(ConvergenceWarning, match="duality gap of"):
         model.fit(X * [1, 10, 100, 1e3, 1e5], y)
     assert not model.converged_ and np.isfinite(model.objective_)
@@ -164,7 +164,9 @@ def test_unscaled_features_end_with_the_gap_reached(solver, settings):
 def test_a_time_budget_leaves_every_class_a_model():
     X, y = make_data(6, n=600, regress=True)
     labels = np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8]))
-    model = make_estimator("pegasos", C=1e3, tol=1e-9, max_time=0.05, max_iter=10**9)
+    model = make_estimator(
+        "pegasos", C=1e3, tol=1e-9, max_time=0.05, max_iter=10**9, handover=False
+    )
     with pytest.warns(ConvergenceWarning):
         model.fit(X, labels)
     assert model.coef_.any(axis=1).all()
@@ -179,7 +181,8 @@ from webclf.estimators.choice import make_estimator
 warnings.simplefilter("ignore")
 random = np.random.default_rng(0)
 X, y = random.normal(size=(5000, 5)) * [1, 10, 100, 1e3, 1e4], random.integers(0, 4, 5000)
-model = make_estimator("{solver}", kernel="linear", C=1e6, tol=1e-15, max_iter=50).fit(X, y)
+model = make_estimator("{solver}", kernel="linear", C=1e6, tol=1e-15, max_iter=50)
+model.set_params(handover=False).fit(X, y)
 try:
     print("fitting", flush=True)
     model.set_params(max_iter=10**15).fit(X, y)
@@ -253,10 +256,10 @@ def test_bad_input_is_named(solver):
 @pytest.mark.parametrize("task", ["classify", "regress"])
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_warm_starts_reach_the_cold_optimum_even_on_other_data(solver, task):
-    warm = make_estimator(solver, task, warm_start=True, random_state=0)
+    warm = make_estimator(solver, task, warm_start=True, handover=False, random_state=0)
     for seed, C in [(0, 0.1), (0, 0.5), (0, 0.02), (1, 0.1)]:
         X, y = make_data(seed, n=200, regress=task == "regress")
-        cold = make_estimator(solver, task, C=C, random_state=0).fit(X, y)
+        cold = make_estimator(solver, task, C=C, handover=False, random_state=0).fit(X, y)
         warm.set_params(C=C).fit(X, y)
         assert objective(warm, X, y) == pytest.approx(cold.objective_, rel=warm.tol)
     with pytest.warns(ConvergenceWarning):
@@ -267,7 +270,7 @@ def test_warm_starts_reach_the_cold_optimum_even_on_other_data(solver, task):
 
 def test_resting_rows_do_not_stall_pegasos():
     X, y = make_data(1, n=200)
-    model = make_estimator("pegasos", warm_start=True, max_iter=300, random_state=0)
+    model = make_estimator("pegasos", handover=False, warm_start=True, max_iter=300, random_state=0)
     assert all(model.set_params(C=C).fit(X, y).converged_ for C in (0.03, 0.1, 0.3, 1))
 
 
@@ -276,4 +279,5 @@ def test_the_intercept_does_not_hold_pegasos_back():
     labels = np.repeat(np.arange(4), [300, 60, 30, 10])
     X = np.hstack((np.eye(4)[labels], random.normal(size=(400, 200)) / 7)) / 2
     settings = {"C": 0.05, "tol": 1e-3, "class_weight": "balanced", "max_iter": 300}
+    settings["handover"] = False
     assert linear("pegasos", **settings).fit(X, labels).converged_

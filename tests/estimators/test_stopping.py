@@ -44,11 +44,12 @@ def hard_case(solver, seed):
 
 @pytest.mark.boundscheck
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("handover", [False, True])
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_decision_values_are_libsvms(solver, seed):
+def test_decision_values_are_libsvms(solver, handover, seed):
     task, settings, X, y, weights = hard_case(solver, seed)
     ours = make_estimator(solver, task, random_state=0, warm_start=True, **settings)
-    ours.set_params(**libsvm_loss(task) if solver == "dcd" else {})
+    ours.set_params(handover=handover, **libsvm_loss(task) if solver != "smo" else {})
     if seed % 4 > 1:
         ours.set_params(C=settings["C"] / 10).fit(X, y, weights).set_params(C=settings["C"])
     libsvm = (SVR if task == "regress" else SVC)(tol=1e-10, **settings)
@@ -67,7 +68,9 @@ def test_decision_values_are_libsvms(solver, seed):
 def test_one_wild_target_leaves_the_other_rows_fitted(solver, C, r2, wild):
     X, y = load_diabetes(return_X_y=True)
     X, y[0] = scale(X), wild
-    model = make_estimator(solver, "regress", C=C, epsilon=0.1, random_state=0).fit(X, y)
+    model = make_estimator(solver, "regress", C=C, **libsvm_loss("regress"), random_state=0).fit(
+        X, y
+    )
     assert r2_score(y[1:], model.predict(X[1:])) == pytest.approx(r2, abs=0.015)
 
 
@@ -135,8 +138,9 @@ def test_cocoa_goes_on_until_a_rare_class_is_ranked(squared):
 def test_a_fit_that_rounding_stops_ends_and_says_so():
     X, y = load_iris(return_X_y=True)
     rows = np.random.default_rng(0).permutation(150)[:84]
+    model = SMOClassifier(kernel="poly", degree=8, gamma=900, C=0.8, handover=False)
     with pytest.warns(ConvergenceWarning, match="rounding errors"):
-        model = SMOClassifier(kernel="poly", degree=8, gamma=900, C=0.8).fit(X[rows], y[rows])
+        model.fit(X[rows], y[rows])
     assert model.score(X, y) > 0.9
 
 

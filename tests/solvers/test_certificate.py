@@ -17,11 +17,12 @@ LOSSES = {
     "classify": ["hinge", "squared_hinge"],
     "regress": ["epsilon_insensitive", "squared_epsilon_insensitive"],
 }
+METHODS = [("dcd", True), ("smo", True), ("dcd", False), ("smo", False), ("pegasos", False)]
 
 
-def random_case(solver, task, seed):
+def random_case(solver, handover, task, seed):
     random = np.random.default_rng(seed)
-    settings = {"C": 10 ** random.uniform(-2, 1.5), "random_state": seed}
+    settings = {"C": 10 ** random.uniform(-2, 1.5), "random_state": seed, "handover": handover}
     if solver != "dcd":
         settings |= {"kernel": str(random.choice(["linear", "rbf", "poly"])), "degree": 2}
         settings["coef0"] = 1.0
@@ -44,9 +45,9 @@ def random_case(solver, task, seed):
 @pytest.mark.boundscheck
 @pytest.mark.parametrize("seed", range(25))
 @pytest.mark.parametrize("task", LOSSES)
-@pytest.mark.parametrize("solver", ["smo", "dcd", "pegasos"])
-def test_true_excess_is_within_the_gap(solver, task, seed):
-    estimator, X, y, weights = random_case(solver, task, seed)
+@pytest.mark.parametrize("solver, handover", METHODS)
+def test_true_excess_is_within_the_gap(solver, handover, task, seed):
+    estimator, X, y, weights = random_case(solver, handover, task, seed)
     best = None
     for max_iter in (1, 3, 20, None if solver != "pegasos" else 300):
         model = clone(estimator).set_params(max_iter=max_iter).fit(X, y, weights)
@@ -60,9 +61,9 @@ def test_true_excess_is_within_the_gap(solver, task, seed):
 
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("task", LOSSES)
-@pytest.mark.parametrize("solver", ["smo", "dcd"])
-def test_a_gap_of_1e_9_is_reached(solver, task, seed):
-    estimator, X, y, weights = random_case(solver, task, seed)
+@pytest.mark.parametrize("solver, handover", METHODS[:-1])
+def test_a_gap_of_1e_9_is_reached(solver, handover, task, seed):
+    estimator, X, y, weights = random_case(solver, handover, task, seed)
     model = estimator.set_params(tol=1e-9).fit(X, y, weights)
     assert model.converged_
     assert model.objective_ == pytest.approx(objective(model, X, y, weights), rel=1e-10)
@@ -99,10 +100,11 @@ def test_no_intercept_beats_the_best_one(seed):
 
 
 @pytest.mark.parametrize("task", LOSSES)
-@pytest.mark.parametrize("solver", ["smo", "dcd", "pegasos"])
-def test_history_brackets_the_optimum(solver, task):
+@pytest.mark.parametrize("solver, handover", METHODS)
+def test_history_brackets_the_optimum(solver, handover, task):
     X, y = make_data(1, n=30, regress=task == "regress")
-    model = make_estimator(solver, task, history=True, random_state=0).fit(X, y)
+    model = make_estimator(solver, task, loss=LOSSES[task][0], handover=handover, history=True)
+    model.set_params(random_state=0).fit(X, y)
     seconds, primal, dual = model.history_[0].T
     best = optimum(model, X, y, np.ones(30))
     assert len(seconds) > 1 and (np.diff(seconds) >= 0).all()

@@ -13,11 +13,14 @@ from webclf.solvers.monitor import Iterate, Limits, Solution
 
 class _DCD(SVM):
     shrinking: bool
+    handover: bool
 
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
-        return solve_dcd(gram, problem, limits, start, shrinking=self.shrinking, seed=seed)
+        return solve_dcd(
+            gram, problem, limits, start, shrinking=self.shrinking, seed=seed, handover=self.handover
+        )
 
 
 @document
@@ -37,6 +40,7 @@ class DCDClassifier(_DCD, Classifier):
         multi_class: str = "ovr",
         fit_intercept: bool = True,
         shrinking: bool = True,
+        handover: bool = True,
         tol: float = 1e-3,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -66,6 +70,7 @@ class DCDRegressor(_DCD, Regressor):
         loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
         shrinking: bool = True,
+        handover: bool = True,
         tol: float = 1e-3,
         max_iter: int | None = None,
         max_time: float | None = None,

@@ -52,6 +52,7 @@ _PARAMETERS = {
         "How each step's pair is chosen: by its gain, by its slopes, or by Platt's heuristics.",
     ),
     "shrinking": ("bool", "Whether to set aside samples that stay at a bound."),
+    "handover": ("bool", "Whether a faster method may take over, as Newton's does on tables."),
     "projection": ("bool", "Whether to keep w inside a ball that holds the optimum."),
     "average": ("bool", "Whether to return an average of the iterates, and not the last."),
     "batch_size": ("int", "The samples in each step."),

@@ -70,6 +70,7 @@ RULES: dict[str, Rule] = {
         ("fit_intercept", "shrinking", "warm_start", "history", "projection", "average"), _FLAG
     ),
     "break_ties": _FLAG,
+    "handover": _FLAG,
 }
 PEGASOS_RULES = {"tol": _optional(_POSITIVE, None)}
 

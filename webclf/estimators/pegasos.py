@@ -26,6 +26,7 @@ class _Pegasos(SVM):
     projection: bool
     average: bool
     batch_size: int
+    handover: bool
     alpha: float | None
 
     @property
@@ -49,7 +50,9 @@ class _Pegasos(SVM):
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
-        return solve_pegasos(gram, problem, limits, start, options=self._options, seed=seed)
+        return solve_pegasos(
+            gram, problem, limits, start, options=self._options, seed=seed, handover=self.handover
+        )
 
     def _fit_chunk(
         self, X: Any, make_problems: Callable[[], Problems], n_samples: int | None
@@ -109,6 +112,7 @@ class PegasosClassifier(_Pegasos, Classifier):
         projection: bool = True,
         average: bool = True,
         batch_size: int = 1,
+        handover: bool = True,
         tol: float | None = 1e-2,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -168,7 +172,7 @@ class PegasosRegressor(_Pegasos, Regressor):
 
     def __init__(
         self,
-        loss: str = "epsilon_insensitive",
+        loss: str = "squared_error",
         *,
         C: float = 1.0,
         alpha: float | None = None,
@@ -182,6 +186,7 @@ class PegasosRegressor(_Pegasos, Regressor):
         projection: bool = True,
         average: bool = True,
         batch_size: int = 1,
+        handover: bool = True,
         tol: float | None = 1e-2,
         max_iter: int | None = None,
         max_time: float | None = None,

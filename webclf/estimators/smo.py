@@ -46,12 +46,19 @@ class _FromSparse(np.ndarray):
 class _SMO(SVM):
     selection: str
     shrinking: bool
+    handover: bool
 
     def _solve(
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
         return solve_smo(
-            gram, problem, limits, start, selection=self.selection, shrinking=self.shrinking
+            gram,
+            problem,
+            limits,
+            start,
+            selection=self.selection,
+            shrinking=self.shrinking,
+            handover=self.handover,
         )
 
     def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> tuple[Solver, int]:
@@ -110,6 +117,7 @@ class SMOClassifier(_SMO, Classifier):
         cache_size: float = 1024,
         selection: str = "second_order",
         shrinking: bool = True,
+        handover: bool = True,
         tol: float = 1e-3,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -231,6 +239,7 @@ class SMORegressor(_SMO, Regressor):
         cache_size: float = 1024,
         selection: str = "second_order",
         shrinking: bool = True,
+        handover: bool = True,
         tol: float = 1e-3,
         max_iter: int | None = None,
         max_time: float | None = None,

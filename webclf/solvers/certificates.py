@@ -30,7 +30,7 @@ def certify_by(
             outputs, noise = gram.times(own), gram.noise(samples.all, own)
         w_squared, distance = inner(own, outputs), abs(inner(own - beta, gram.times(own - beta)))
     certificate = certify(problem, baseline, beta, outputs, w_squared, distance, noise)
-    return certificate, Iterate(own, outputs, w, noise, apart)
+    return certificate, Iterate(beta if apart else own, outputs, w, noise, apart)
 
 
 def certify_by_subgradients(

@@ -9,6 +9,8 @@ from webclf.jit import inline, loop, step
 
 # Rounding leaves an error of about this share of a diagonal entry in its pivot.
 _PIVOT_ERROR = 2e-15
+# No rounding makes a pivot this share of its diagonal entry below zero.
+_INDEFINITE = 1e-8
 # `add_products` takes the rows of a matrix this many at a time.
 BLOCK = 4
 
@@ -84,11 +86,13 @@ def factor_kernel(block: np.ndarray, left: np.ndarray, features: np.ndarray) -> 
     """Fill columns of `features` until their inner products are the kernel `block`.
 
     This is Cholesky's factorisation with the largest pivot first. `left` starts as the diagonal.
-    Return the number of columns, or -1 if there are too few.
+    Return the number of columns, or -1 if there are too few or the kernel is indefinite.
     """
     for rank in range(features.shape[1] + 1):
         pivot, largest = -1, 0.0
         for i in range(left.size):
+            if left[i] < -_INDEFINITE * abs(block[i, i]):
+                return -1
             if left[i] > max(largest, _PIVOT_ERROR * block[i, i]):
                 pivot, largest = i, left[i]
         if pivot < 0:

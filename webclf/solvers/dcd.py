@@ -57,14 +57,14 @@ def solve_dcd(
     *,
     shrinking: bool = True,
     seed: int = 0,
-    newton: bool = False,
+    handover: bool = False,
 ) -> Solution:
     """Solve a linear problem. An iteration is as many steps as there are samples.
 
-    With `newton`, Newton's method takes over where that is faster.
+    With `handover`, Newton's method takes over where that is faster.
     """
     samples = gram.samples
-    if newton:
+    if handover:
         alone = partial(solve_dcd, gram, shrinking=shrinking, seed=seed)
         return solve_with_handover(alone, epoch_work(samples), gram, problem, limits, start)
     solve = partial(_solve, gram, shrinking=shrinking, seed=seed)

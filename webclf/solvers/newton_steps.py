@@ -29,6 +29,8 @@ _FLAT = 0.02
 _MOST_TRIALS = 60
 # The share of the goal that is spent on keeping samples clear of the margin.
 _CLEARANCE = 0.2
+# A run ends with w's squared distance from sum_i beta_i x_i below this share of |w|^2 / 2.
+_NEAR = 1e-14
 # Rows that are sparser than this add to the Hessian value by value.
 SPARSE_SHARE = 0.2
 
@@ -220,7 +222,8 @@ def take_steps(
     """Step until the gap seen meets the goal. Return the number of steps, and the state."""
     w, combined, direction = system.w, system.combined, system.direction
     width, epsilon, recentre = state
-    last, steps, steps_here, length, error, fresh = w.size - 1, 0, 0, 0.0, np.inf, True
+    last, steps, length, error, fresh = w.size - 1, 0, 0.0, np.inf, True
+    steps_here = 2  # Since the centre last moved. An earlier run has taken some.
     while True:
         penalty = inner_product(w, w, last) / 2
         if recentre:
@@ -245,7 +248,9 @@ def take_steps(
         before, error = error, distance / 2 + goal.leverage * np.sqrt(distance)
         error += abs(balance) * goal.spread
         # Steps that change no sample's piece only mend rounding errors, as far as they can.
-        done = steps > 0 and gap + (0.0 if settled and error > before / 2 else error) <= wanted
+        mended = settled and error > before / 2
+        near = distance <= _NEAR * penalty and gap + error <= wanted
+        done = steps > 0 and (near or (mended and gap <= wanted))
         if done or steps >= max_steps:
             return steps, (width, epsilon, done)
 

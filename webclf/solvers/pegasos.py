@@ -159,13 +159,13 @@ def solve_pegasos(
     *,
     options: PegasosOptions,
     seed: int = 0,
-    newton: bool = False,
+    handover: bool = False,
 ) -> Solution:
     """Solve a problem in any kernel. An iteration is an epoch.
 
-    With `newton` and the default options, Newton's method takes over on tables where it is faster.
+    With `handover` and the default options, Newton's method takes over on tables where it is faster.
     """
-    if newton and options == PegasosOptions() and is_narrow(gram):
+    if handover and options == PegasosOptions() and is_narrow(gram):
         alone = partial(solve_pegasos, gram, options=options, seed=seed)
         return solve_with_handover(alone, epoch_work(gram.samples), gram, problem, limits, start)
     samples, linear, costs = gram.samples, gram.kernel.name == "linear", costs_of(problem)

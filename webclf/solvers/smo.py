@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from webclf.jit import clock
+from webclf.solvers.dcd import solve_dcd
 from webclf.solvers.gram import Gram
 from webclf.solvers.handover import solve_with_handover
 from webclf.solvers.loss import Problem
@@ -17,7 +19,7 @@ from webclf.solvers.monitor import Iterate, Limits, Monitor, Solution, Stop
 from webclf.solvers.objective import certify, make_feasible, sum_samples
 from webclf.solvers.samples import inner
 from webclf.solvers.smo_state import SMOState
-from webclf.solvers.warm_start import rescale, solve_by_continuation
+from webclf.solvers.warm_start import rescale, solve_by_continuation, start_from
 
 # Below this gap float32 is not worth trying.
 _FINEST_SINGLE_GAP = 1e-5
@@ -33,20 +35,36 @@ def solve_smo(
     *,
     selection: str = "second_order",
     shrinking: bool = True,
-    newton: bool = False,
+    handover: bool = False,
 ) -> Solution:
     """Solve a problem in any kernel. An iteration is a step; `start` must sum to zero.
 
-    With `newton` and second-order selection, Newton's method takes over where that is faster.
+    With `handover` and second-order selection, DCD and Newton's method do what they are faster at.
     """
-    if newton and selection == "second_order":
-        alone, work = partial(solve_smo, gram, shrinking=shrinking), 100 + problem.target.size / 2
-        return solve_with_handover(alone, work, gram, problem, limits, start)
+    if handover and selection == "second_order":
+        if gram.kernel.name == "linear":
+            return _solve_by_dcd(gram, problem, limits, start, shrinking)
+        alone = partial(solve_smo, gram, shrinking=shrinking)
+        step_work = 100 + problem.target.size / 2
+        return solve_with_handover(alone, step_work, gram, problem, limits, start)
     solve = partial(_solve, gram, selection=selection, shrinking=shrinking)
     tall = gram.kernel.name == "linear" and gram.samples.count > gram.samples.width
     if start is None and tall and selection == "second_order":
         return solve_by_continuation(solve, problem, limits, gram.diagonal)
     return solve(problem, limits, start)
+
+
+def _solve_by_dcd(
+    gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, shrinking: bool
+) -> Solution:
+    """Solve a linear problem by DCD, which needs no kernel rows, and make its beta sum to 0."""
+    solution = solve_dcd(gram, problem, limits, start, shrinking=shrinking, handover=True)
+    point, left = solution.point, (limits.max_iter or 2**62) - solution.n_iter
+    if solution.stop is not Stop.CONVERGED or point.apart or point.w is None or left <= 0:
+        return solution
+    rest = limits._replace(max_iter=min(left, 10 * point.beta.size), began=clock())
+    balanced = solve_smo(gram, problem, rest, start_from(gram, problem, point.beta))
+    return solution.continued_by(balanced) if balanced.stop is Stop.CONVERGED else solution
 
 
 def _solve(

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 # Only SMO has one against one, and all solvers must solve the same problems.
 SHARED_PROBLEMS = {"multi_class": "ovr"}
+_AS_PUBLISHED = {"handover": False}
 _TRACE_POINTS = 150
 # Another thread of the caller's could go on compiling for ever.
 _MOST_ATTEMPTS = 6
@@ -75,7 +76,7 @@ class TimingTask:
             "max_time": self.max_time,
             "max_iter": _NO_LIMIT,
         }
-        parameters = self.parameters | SHARED_PROBLEMS | stop | overrides
+        parameters = self.parameters | SHARED_PROBLEMS | _AS_PUBLISHED | stop | overrides
         return make_estimator(self.method.solver, task, **parameters)
 
 
