@@ -16,7 +16,8 @@ from sklearn.preprocessing import normalize, scale
 from benchmarks.common import data_folder
 
 # The solvers' constants were chosen on these, and on nothing else here.
-TUNED_ON = ("webkb", "a9a", "california")
+TUNED_ON = ("webkb", "a9a", "california", "letter")
+REGRESSION = ("california", "gefcom")
 
 Data = tuple[Any, np.ndarray]
 
@@ -44,11 +45,23 @@ def _texts(name: str) -> Data:
     return _csr(X), np.array([record["label"] for record in records])
 
 
+def _solar_power() -> Data:
+    """Return 12 forecast variables and the power of a plant, hour by hour."""
+    tables = {}
+    for name in ("predictors", "power"):
+        with (data_folder() / f"solar/gefcom/{name}.csv").open() as lines:
+            tables[name] = {(row[0], row[1]): row[2:] for row in list(csv.reader(lines))[1:]}
+    hours = [hour for hour in tables["predictors"] if hour in tables["power"] and hour[0] == "1"]
+    X, y = (scale(np.array([table[hour] for hour in hours], float)) for table in tables.values())
+    return X.astype(np.float32), y.ravel()
+
+
 @cache
 def load(name: str) -> Data:
     """Return X and y. Two classes are -1 and 1, and more are numbered.
 
     `NAME:ROWS` is a random sample, and `NAME*TIMES` that many copies with each value jittered.
+    `NAME-55k` keeps the 55,000 commonest features.
     """
     random = np.random.default_rng(0)
     if ":" in name:
@@ -63,6 +76,15 @@ def load(name: str) -> Data:
     if name.endswith("-svd"):
         X, y = load(name.removesuffix("-svd"))
         return normalize(TruncatedSVD(300, n_iter=2, random_state=0).fit_transform(X)), y
+    if name.endswith("-55k"):
+        X, y = load(name.removesuffix("-55k"))
+        commonest = np.argsort(-X.getnnz(axis=0), kind="stable")[:55_000]
+        return _csr(normalize(X[:, np.sort(commonest)])), y
+    if name == "letter":  # Half of the alphabet against the other.
+        table = np.loadtxt(data_folder() / "uci/letter.csv", delimiter=",", skiprows=1)
+        return scale(table[:, :-1]).astype(np.float32), np.where(table[:, -1] < 13, 1, -1)
+    if name == "gefcom":
+        return _solar_power()
     if name in ("a9a", "w8a"):
         X, y = load_svmlight_file(data_folder() / "tables" / name)
         return _csr(X), y

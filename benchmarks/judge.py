@@ -25,7 +25,7 @@ def objective(case: Case, model: Model, X: Any, y: np.ndarray) -> float:
     else:
         positives = np.unique(y)[-outputs.shape[1] :]
         excess = 1 - np.where(y[:, None] == positives, 1, -1) * outputs
-    return float(norm / 2 + case.C * np.maximum(excess, 0).sum())
+    return float(norm / 2 + case.C * (np.maximum(excess, 0) ** (1 + case.squared)).sum())
 
 
 def _gaussian_outputs(X: np.ndarray, support: Any, weights: np.ndarray, gamma: float) -> np.ndarray:

@@ -158,7 +158,8 @@ class Race:
     def race(self, case: Case, results: dict[str, Result], job: str = "fit") -> None:
         """Alternate the rivals that are in contention, and keep each one's best time."""
         for turn in range(self.repeats):
-            best = min(result.seconds for name, result in results.items() if name != "webclf")
+            peers = [result.seconds for name, result in results.items() if name != "webclf"]
+            best = min(peers, default=0.0)
             if turn and best * turn > 3:  # Long runs vary little, and are repeated less.
                 break
             for name, result in results.items():

@@ -1,6 +1,7 @@
 """Each solver as the benchmark calls it: on its best input type, with one knob for precision."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,9 +19,12 @@ from webclf.estimators.choice import make_estimator
 # From loose to tight. Each ladder has steps of about the same size.
 GAPS = (2, 0.3, 0.15, 0.1, 0.05, 0.03, 0.02, 0.015, 0.01, 5e-3, 3e-3, 2e-3, 1.5e-3, 1e-3)
 VIOLATIONS = (3, 2, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 5e-3, 1e-3, 1e-4)
+GRADIENTS = (0.3, 0.1, 0.05, 0.02, 0.01, 5e-3, 2e-3, 1e-3, 5e-4, 2e-4, 1e-4, 3e-5, 1e-5, 1e-6)
 EPOCHS = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 70, 100, 200, 400, 1000)
 PATH = {"C": np.logspace(-2, 2, 9)}
 CACHE_MB = 1024
+# liblinear-multicore has the import name of liblinear-official, so it needs a folder of its own.
+MULTICORE = os.environ.get("WEBCLF_MULTICORE")
 
 
 class Case(NamedTuple):
@@ -30,6 +34,9 @@ class Case(NamedTuple):
     gamma: float | None = None
     """None for a linear kernel."""
     regress: bool = False
+    squared: bool = False
+    intercept: bool = False
+    """Whether DCD has its free intercept. LIBLINEAR would penalise one, so only we run this."""
 
 
 class Model(NamedTuple):
@@ -51,14 +58,18 @@ def _kernel(case: Case) -> dict[str, Any]:
     return {"kernel": "linear"} if case.gamma is None else {"kernel": "rbf", "gamma": case.gamma}
 
 
+def _loss(case: Case) -> str:
+    return "squared_hinge" if case.squared else "hinge"
+
+
 def _webclf(case: Case, tol: float, _rows: int, threads: int) -> Any:
-    # LIBLINEAR and its kin penalise the intercept, so linear solvers all go without one.
-    settings = _kernel(case) if case.solver == "smo" else {"fit_intercept": False}
+    settings = _kernel(case) if case.solver == "smo" else {"fit_intercept": case.intercept}
+    settings["handover"] = case.solver != "pegasos"  # Or Pegasos's rows on tables would not time it.
     task = "regress" if case.regress else "classify"
     settings |= (
         {"loss": "epsilon_insensitive", "epsilon": 0.1}
         if case.regress
-        else {"loss": "hinge", "multi_class": "ovr"}
+        else {"loss": _loss(case), "multi_class": "ovr"}
     )
     return make_estimator(
         case.solver, task, C=case.C, tol=tol, n_jobs=threads, random_state=0, **settings
@@ -99,9 +110,35 @@ class _Liblinear(NamedTuple):
         return train(y, X, self.options)
 
 
+def _liblinear(primal: bool = False, multicore: bool = False) -> Callable[..., Any]:
+    def build(case: Case, tol: float, _rows: int, threads: int) -> Any:
+        if multicore and MULTICORE not in sys.path:  # Each rival has a process of its own.
+            sys.path.insert(0, str(MULTICORE))
+        solver = 2 if primal else 1 if case.squared else 3
+        return _Liblinear(f"-q -s {solver} -c {case.C} -e {tol}" + f" -m {threads}" * multicore)
+
+    return build
+
+
 def _linear_svc(case: Case, tol: float, *_: int) -> Any:
     return LinearSVC(
-        C=case.C, loss="hinge", fit_intercept=False, tol=tol, max_iter=10**6, random_state=0
+        C=case.C, loss=_loss(case), fit_intercept=False, tol=tol, max_iter=10**6, random_state=0
+    )
+
+
+def _cyanure(case: Case, epochs: float, rows: int, threads: int) -> Any:
+    """Cyanure has no plain hinge. It averages half the squared one, and checks no gap here."""
+    from cyanure.estimators import Classifier
+
+    return Classifier(
+        loss="sqhinge",
+        lambda_1=1 / (2 * case.C * rows),
+        fit_intercept=False,
+        tol=1e-12,
+        max_iter=int(epochs),
+        duality_gap_interval=int(epochs),
+        n_threads=threads,
+        verbose=False,
     )
 
 
@@ -134,9 +171,11 @@ RIVALS = {
     "intelex, dense": Rival(_intelex, VIOLATIONS, "dense"),
     "LIBSVM": Rival(_libsvm, VIOLATIONS, "double"),
     "SVC": Rival(_libsvm_in_sklearn, VIOLATIONS, "double"),
-    "LIBLINEAR": Rival(
-        lambda case, tol, *_: _Liblinear(f"-q -s 3 -c {case.C} -e {tol}"), VIOLATIONS, "double"
-    ),
+    "LIBLINEAR": Rival(_liblinear(), VIOLATIONS, "double"),
+    "LIBLINEAR, primal": Rival(_liblinear(primal=True), GRADIENTS, "double"),
+    "multicore": Rival(_liblinear(multicore=True), VIOLATIONS, "double"),
+    "multicore, primal": Rival(_liblinear(primal=True, multicore=True), GRADIENTS, "double"),
+    "Cyanure": Rival(_cyanure, EPOCHS),
     "LinearSVC": Rival(_linear_svc, VIOLATIONS, "double"),
     "LinearSVC, threads": Rival(
         lambda *given: OneVsRestClassifier(_linear_svc(*given), n_jobs=given[3]),
@@ -184,4 +223,6 @@ def read_model(fitted: Any, case: Case) -> Model:
         coefficients = fitted.dual_coef_
         coefficients = coefficients.toarray() if sparse.issparse(coefficients) else coefficients
         return Model(np.atleast_2d(coefficients), fitted.intercept_, fitted.support_)
-    return Model(np.atleast_2d(fitted.coef_), 0.0)
+    if hasattr(fitted, "lambda_1"):  # Cyanure has a column for each problem.
+        return Model(fitted.coef_.reshape(fitted.n_features_in_, -1).T, 0.0)
+    return Model(np.atleast_2d(fitted.coef_), fitted.intercept_ if case.intercept else 0.0)

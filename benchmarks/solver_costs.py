@@ -34,6 +34,7 @@ print(time.perf_counter() - began)
 def epochs() -> None:
     """Time epochs with their certificates and the input's checks. Only Pegasos skips rows."""
     settings = {"C": 0.3, "loss": "hinge", "tol": 1e-12, "max_iter": EPOCHS, "n_jobs": 1}
+    settings["handover"] = False
     models = DCDClassifier(shrinking=False, **settings), PegasosClassifier(**settings)
     rows = []
     for name in ("webkb", "20newsgroups", "imdb:2500", "imdb", "imdb*10"):

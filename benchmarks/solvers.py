@@ -1,6 +1,6 @@
 """Time webclf's solvers beside their peers, at equal objective.
 
-python -m benchmarks.solvers [--quick] [ROW...]
+python -m benchmarks.solvers [--quick | --goals] [--minutes M] [ROW...]
 """
 
 import argparse
@@ -9,22 +9,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.common import OUTPUT, describe_machine, publish
-from benchmarks.datasets import TUNED_ON, load
+from benchmarks.datasets import REGRESSION, TUNED_ON, load
 from benchmarks.race import Race, Result
-from benchmarks.rivals import Case, lay_out
+from benchmarks.rivals import MULTICORE, Case, lay_out
 
 LINEAR = (0.1, 1, 10, 100)
 TEXT = ["webkb", "20newsgroups", "imdb"]
 TABLES = ["a9a", "california", "w8a"]
 MANY = ["webkb-all", "20newsgroups-all"]
 KERNEL_PEERS = ["intelex, dense", "intelex", "LIBSVM"]
-LINEAR_PEERS = ["LIBLINEAR", "LinearSVC"]
+LINEAR_PEERS = ["LIBLINEAR", "LinearSVC", "multicore"]
+SQUARED_PEERS = [*LINEAR_PEERS, "LIBLINEAR, primal", "multicore, primal", "Cyanure"]
+MANY_PEERS = ["LinearSVC, threads", *LINEAR_PEERS]
 SGD = ["SGD", "SGD, averaged"]
 
 
@@ -36,16 +39,29 @@ class Row(NamedTuple):
     goal: float | None
     gaussian: bool = False
     job: str = "fit"
+    squared: bool = False
 
 
-ROWS = {
-    "smo-text": Row("smo", TEXT, LINEAR, ["intelex", "LIBSVM"], 5),
+# One data set for each goal, with the quickest rows first.
+GOALS = {
+    "dcd-55k": Row("dcd", ["20newsgroups-55k"], LINEAR, LINEAR_PEERS, 8),
+    "pegasos-55k": Row("pegasos", ["20newsgroups-55k"], (0.1, 1), SGD, 3),
+    "smo-regression": Row("smo", ["gefcom"], (10,), ["intelex"], 6, True),
+    "smo-narrow": Row("smo", ["letter"], (32,), ["intelex"], 7, True),
+    "smo-wide": Row("smo", ["imdb-svd"], (1,), ["intelex"], 4, True),
+    "smo-55k": Row("smo", ["20newsgroups-55k"], (0.1, 1, 10), ["intelex"], 8),
+    "dcd-20": Row("dcd", ["20newsgroups-all"], (0.1, 1, 10), MANY_PEERS, 15),
+    "path-dcd-55k": Row("dcd", ["20newsgroups-55k"], (100,), ["LinearSVC"], 15, job="search"),
+    "path-smo-55k": Row("smo", ["20newsgroups-55k:2000"], (1,), ["intelex"], 10, job="search"),
+    "dcd-squared": Row("dcd", ["20newsgroups-55k", "a9a"], (1,), SQUARED_PEERS, 8, squared=True),
+}
+ROWS = GOALS | {
+    "smo-text": Row("smo", TEXT, LINEAR, ["intelex", "LIBSVM"], 8),
     "smo-tables": Row("smo", TABLES, (1,), KERNEL_PEERS, 6, True),
-    "smo-wide": Row("smo", ["imdb-svd"], (1,), ["intelex", "LIBSVM"], 2, True),
-    "dcd-two": Row("dcd", [*TEXT, "a9a", "w8a"], LINEAR, [*LINEAR_PEERS, "ReHLine"], 2),
-    "dcd-many": Row("dcd", MANY, LINEAR, ["LinearSVC, threads", *LINEAR_PEERS], 4),
+    "dcd-two": Row("dcd", [*TEXT, "a9a", "w8a"], LINEAR, [*LINEAR_PEERS, "ReHLine"], 8),
+    "dcd-many": Row("dcd", MANY, LINEAR, MANY_PEERS, 15),
     "pegasos": Row("pegasos", [*TEXT, "a9a", "w8a", *MANY], (0.1, 1), SGD, 3),
-    "path-dcd": Row("dcd", [*TEXT, *MANY], (100,), ["LinearSVC"], 8, job="search"),
+    "path-dcd": Row("dcd", [*TEXT, *MANY], (100,), ["LinearSVC"], 15, job="search"),
     "path-dcd-loose": Row("dcd", TEXT, (1,), ["LinearSVC"], None, job="search"),
     "path-smo": Row(
         "smo", [f"{name}:6000" for name in TABLES], (1,), KERNEL_PEERS[:1], 10, True, "search"
@@ -65,6 +81,8 @@ class Comparison(NamedTuple):
     case: Case
     results: dict[str, Result]
     one_thread: float
+    with_intercept: float | None
+    """DCD's time to the same precision on the problem with its free intercept."""
     patience: float
 
     @property
@@ -90,7 +108,14 @@ def make_case(row: Row, data: str, C: float) -> Case:
     if row.gaussian:  # scikit-learn's "scale".
         X = lay_out(load(data)[0], "dense double")
         gamma = float(1 / (X.shape[1] * X.var()))
-    return Case(row.solver, data, C, gamma, data.startswith("california"))
+    return Case(row.solver, data, C, gamma, data.startswith(REGRESSION), row.squared)
+
+
+def time_with_intercept(track: Race, case: Case) -> float:
+    case = case._replace(intercept=True)
+    results = track.qualify_all(case, [], 1e-3)
+    track.race(case, results)
+    return results["webclf"].seconds
 
 
 def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterator[Comparison]:
@@ -99,7 +124,8 @@ def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterat
         X = load(data)[0]
         needs_dense = () if X.shape[1] < 1000 else ("ReHLine",)
         twins = ("intelex",) if isinstance(X, np.ndarray) and "intelex, dense" in row.peers else ()
-        peers = [peer for peer in row.peers if peer not in (*needs_dense, *twins)]
+        absent = () if MULTICORE else ("multicore", "multicore, primal")
+        peers = [peer for peer in row.peers if peer not in (*needs_dense, *twins, *absent)]
         for C in (only_C,) if only_C in row.Cs else row.Cs:
             case = make_case(row, data, C)
             if row.job == "predict":
@@ -113,9 +139,13 @@ def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterat
             track.race(case, results, row.job)
             rung = results["webclf"].rung or 1e-3
             alone = [track.run("webclf", case, rung, 3600, row.job, 1) for _ in range(2)]
-            heat = Comparison(
-                name, case, results, min(ran[0] for ran in alone if ran), track.patience
+            one_thread = min(ran[0] for ran in alone if ran)
+            free = (
+                time_with_intercept(track, case)
+                if (row.solver, row.job) == ("dcd", "fit")
+                else None
             )
+            heat = Comparison(name, case, results, one_thread, free, track.patience)
             print(*describe(heat), sep=" | ", file=sys.stderr, flush=True)
             yield heat
 
@@ -133,6 +163,7 @@ def describe(heat: Comparison) -> list[str]:
         f"{heat.case.C:g}",
         f"{ours.seconds:.3g} ({ours.rung})",
         f"{heat.one_thread:.3g}",
+        f"{heat.with_intercept:.3g}" if heat.with_intercept else "",
         f"{heat.peer} {peer.seconds:.3g} ({peer.rung})" if peer.rung else "none",
         f"{heat.mark}{heat.ratio:.1f}",
         f"{ours.peak_mb:.0f} / {peer.peak_mb:.0f}",
@@ -141,8 +172,9 @@ def describe(heat: Comparison) -> list[str]:
 
 
 def summarise(heats: list[Comparison]) -> None:
-    header = ["row", "data", "C", "webclf s (tol)", "one thread s", "best peer s (tol)", "ratio"]
-    publish("solvers-all", [*header, "added MB, ours / peer", "other peers"], map(describe, heats))
+    header = ["row", "data", "C", "webclf s (tol)", "one thread s", "with intercept s"]
+    header += ["best peer s (tol)", "ratio", "added MB, ours / peer", "other peers"]
+    publish("solvers-all", header, map(describe, heats))
     groups: dict[tuple[str, str], list[Comparison]] = {}
     for heat in heats:
         groups.setdefault((heat.row, heat.case.data), []).append(heat)
@@ -173,14 +205,31 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--quick", action="store_true", help="one data set a row, at C = 1")
     parser.add_argument("-C", type=float, help="only this C, in the rows that have it")
+    parser.add_argument("--goals", action="store_true", help="one data set for each goal")
+    parser.add_argument("--minutes", type=float, default=np.inf, help="then start no further case")
     arguments = parser.parse_args()
-    usual = [name for name in ROWS if not (arguments.quick and name.startswith("large"))]
+    deadline = monotonic() + 60 * arguments.minutes
+    usual = [
+        name
+        for name in (GOALS if arguments.goals else ROWS)
+        if not (arguments.quick and name.startswith("large"))
+    ]
     peers = "scikit-learn", "scikit-learn-intelex", "liblinear-official", "libsvm-official"
-    print(describe_machine(*peers, "rehline"))
+    print(describe_machine(*peers, "rehline", "cyanure"))
+    if not MULTICORE:
+        print("Without liblinear-multicore: WEBCLF_MULTICORE does not name its folder.")
     with TemporaryDirectory() as folder:
         track = Race(Path(folder), patience=15, repeats=3 if arguments.quick else 5)
         rows, only_C = arguments.rows or usual, arguments.C or (1 if arguments.quick else None)
-        summarise([heat for name in rows for heat in run_row(track, name, arguments.quick, only_C)])
+        heats = []
+        for heat in (
+            heat for name in rows for heat in run_row(track, name, arguments.quick, only_C)
+        ):
+            heats.append(heat)
+            if monotonic() > deadline:
+                print(f"Out of time after {heat.row}.")
+                break
+        summarise(heats)
         track.close()
 
 
