@@ -144,7 +144,7 @@ class Race:
 
     def qualify_all(self, case: Case, names: list[str], excess: float) -> dict[str, Result]:
         """Peers should come fastest first: one that takes 1.5 times the best so far is stopped."""
-        reference = case._replace(solver="smo" if case.solver == "smo" else "dcd")
+        reference = case._replace(solver="smo" if case.solver == "smo" else "dcd", handover=True)
         ran = self.run("webclf", reference, 2e-5, 3600)
         assert ran is not None
         target = objective(case, ran[2], *load(case.data)) * (1 + excess)

@@ -37,6 +37,7 @@ class Case(NamedTuple):
     squared: bool = False
     intercept: bool = False
     """Whether DCD has its free intercept. LIBLINEAR would penalise one, so only we run this."""
+    handover: bool = True
 
 
 class Model(NamedTuple):
@@ -64,7 +65,7 @@ def _loss(case: Case) -> str:
 
 def _webclf(case: Case, tol: float, _rows: int, threads: int) -> Any:
     settings = _kernel(case) if case.solver == "smo" else {"fit_intercept": case.intercept}
-    settings["handover"] = case.solver != "pegasos"  # Or Pegasos's rows on tables would not time it.
+    settings["handover"] = case.handover
     task = "regress" if case.regress else "classify"
     settings |= (
         {"loss": "epsilon_insensitive", "epsilon": 0.1}

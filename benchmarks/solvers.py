@@ -81,8 +81,7 @@ class Comparison(NamedTuple):
     case: Case
     results: dict[str, Result]
     one_thread: float
-    with_intercept: float | None
-    """DCD's time to the same precision on the problem with its free intercept."""
+    variant: str
     patience: float
 
     @property
@@ -108,14 +107,21 @@ def make_case(row: Row, data: str, C: float) -> Case:
     if row.gaussian:  # scikit-learn's "scale".
         X = lay_out(load(data)[0], "dense double")
         gamma = float(1 / (X.shape[1] * X.var()))
-    return Case(row.solver, data, C, gamma, data.startswith(REGRESSION), row.squared)
+    case = Case(row.solver, data, C, gamma, data.startswith(REGRESSION), row.squared)
+    return case._replace(handover=row.solver != "pegasos")  # Or tables would not time Pegasos.
 
 
-def time_with_intercept(track: Race, case: Case) -> float:
-    case = case._replace(intercept=True)
+def time_variant(track: Race, case: Case) -> str:
+    """Time DCD with its free intercept, or linear SMO without DCD's help, to the same precision."""
+    if case.solver == "dcd":
+        name, case = "with its intercept", case._replace(intercept=True)
+    elif case.solver == "smo" and case.gamma is None:
+        name, case = "SMO alone", case._replace(handover=False)
+    else:
+        return ""
     results = track.qualify_all(case, [], 1e-3)
     track.race(case, results)
-    return results["webclf"].seconds
+    return f"{name} {results['webclf'].seconds:.3g}"
 
 
 def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterator[Comparison]:
@@ -140,12 +146,8 @@ def run_row(track: Race, name: str, quick: bool, only_C: float | None) -> Iterat
             rung = results["webclf"].rung or 1e-3
             alone = [track.run("webclf", case, rung, 3600, row.job, 1) for _ in range(2)]
             one_thread = min(ran[0] for ran in alone if ran)
-            free = (
-                time_with_intercept(track, case)
-                if (row.solver, row.job) == ("dcd", "fit")
-                else None
-            )
-            heat = Comparison(name, case, results, one_thread, free, track.patience)
+            variant = time_variant(track, case) if row.job == "fit" else ""
+            heat = Comparison(name, case, results, one_thread, variant, track.patience)
             print(*describe(heat), sep=" | ", file=sys.stderr, flush=True)
             yield heat
 
@@ -163,7 +165,7 @@ def describe(heat: Comparison) -> list[str]:
         f"{heat.case.C:g}",
         f"{ours.seconds:.3g} ({ours.rung})",
         f"{heat.one_thread:.3g}",
-        f"{heat.with_intercept:.3g}" if heat.with_intercept else "",
+        heat.variant,
         f"{heat.peer} {peer.seconds:.3g} ({peer.rung})" if peer.rung else "none",
         f"{heat.mark}{heat.ratio:.1f}",
         f"{ours.peak_mb:.0f} / {peer.peak_mb:.0f}",
@@ -172,7 +174,7 @@ def describe(heat: Comparison) -> list[str]:
 
 
 def summarise(heats: list[Comparison]) -> None:
-    header = ["row", "data", "C", "webclf s (tol)", "one thread s", "with intercept s"]
+    header = ["row", "data", "C", "webclf s (tol)", "one thread s", "variant s"]
     header += ["best peer s (tol)", "ratio", "added MB, ours / peer", "other peers"]
     publish("solvers-all", header, map(describe, heats))
     groups: dict[tuple[str, str], list[Comparison]] = {}

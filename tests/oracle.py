@@ -63,7 +63,9 @@ def optimum(model, X, y, weights):
 
 def libsvm_loss(task):
     """Return the parameters with which every solver has LIBSVM's default loss."""
-    return {"loss": "hinge"} if task == "classify" else {"loss": "epsilon_insensitive", "epsilon": 0.1}
+    return (
+        {"loss": "hinge"} if task == "classify" else {"loss": "epsilon_insensitive", "epsilon": 0.1}
+    )
 
 
 def make_data(seed, n=60, width=5, regress=False, density=1.0):

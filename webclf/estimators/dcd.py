@@ -19,7 +19,13 @@ class _DCD(SVM):
         self, gram: Gram, problem: Problem, limits: Limits, start: Iterate | None, seed: int
     ) -> Solution:
         return solve_dcd(
-            gram, problem, limits, start, shrinking=self.shrinking, seed=seed, handover=self.handover
+            gram,
+            problem,
+            limits,
+            start,
+            shrinking=self.shrinking,
+            seed=seed,
+            handover=self.handover,
         )
 
 

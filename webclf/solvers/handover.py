@@ -18,7 +18,7 @@ from webclf.solvers.newton import fit_work, kernel_features, solve_newton
 from webclf.solvers.samples import Samples, inner
 from webclf.threads import abandoned
 
-# These bound the memory: 70 MB for Newton's system, and 200 MB for a kernel and its factor.
+# These bound the memory: 70 MB for Newton's system, and 270 MB for a kernel and its factor.
 _MOST_FEATURES = 2048
 _MOST_KERNEL_ROWS = 4096
 # Below this much work, Python's own time in a first try would outweigh what it could save.

@@ -163,7 +163,7 @@ def solve_pegasos(
 ) -> Solution:
     """Solve a problem in any kernel. An iteration is an epoch.
 
-    With `handover` and the default options, Newton's method takes over on tables where it is faster.
+    With `handover` and the default options, Newton's method takes over where it is faster.
     """
     if handover and options == PegasosOptions() and is_narrow(gram):
         alone = partial(solve_pegasos, gram, options=options, seed=seed)
