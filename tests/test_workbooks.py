@@ -176,3 +176,16 @@ def test_an_edit_keeps_all_else_and_widens_the_filter(tmp_path, as_table):
         changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
     ranges = "xl/tables/table1.xml" if as_table else "xl/workbook.xml"
     assert changed == {"xl/worksheets/sheet1.xml", ranges}
+
+
+def test_commands_write_and_read_workbooks(tmp_path, webclf):
+    rows = [[f"https://s{n}.test/", f"{word} and {word}s", word] for n, word in enumerate("ab" * 3)]
+    save(tmp_path / "pages.xlsx", [["url", "text", "label"], *rows])
+    webclf("import", "pages.xlsx", "--db", "a.db", cwd=tmp_path)
+    webclf("label", "--db", "a.db", "--sample", 2, "-o", "sheet.xlsx", cwd=tmp_path)
+    book = openpyxl.load_workbook(tmp_path / "sheet.xlsx")
+    book.active["C2"] = 7
+    book.save(tmp_path / "sheet.xlsx")
+    webclf("label", "--db", "a.db", "--read", "sheet.xlsx", cwd=tmp_path)
+    labels = {page.url: page.label for page in read_pages(tmp_path / "a.db")}
+    assert labels[book.active["B2"].value] == "7"
