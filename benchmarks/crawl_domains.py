@@ -25,7 +25,7 @@ _TROUBLES = {
 }
 
 
-def _sites(n_domains: int) -> dict[str, Site]:
+def imitated_sites(n_domains: int) -> dict[str, Site]:
     sites = {}
     for n in range(n_domains):
         if n % 20 == 4:
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="five domains, none of them silent")
     arguments = parser.parse_args()
     domains = [f"site{n}.test" for n in range(5 if arguments.quick else arguments.domains)]
-    sites = _sites(len(domains))
+    sites = imitated_sites(len(domains))
 
     with tempfile.TemporaryDirectory() as folder, imitating(sites, _page) as web:
         listed, db = Path(folder, "domains.txt"), Path(folder, "pages.db")

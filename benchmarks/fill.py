@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.accuracy_data import corpus
 from benchmarks.common import describe_machine, publish
-from benchmarks.crawl_domains import _sites as imitated_sites
+from benchmarks.crawl_domains import imitated_sites
 from benchmarks.web_proxy import Reply, imitating
 from webclf import Page, PageClassifier
 from webclf.crawler.landings import read_landings

@@ -1,6 +1,7 @@
 import csv
 from dataclasses import replace
 
+import openpyxl
 import pytest
 from typer import BadParameter
 
@@ -189,3 +190,15 @@ def test_suspects_are_not_scored_as_an_audit(cli, db, sheet):
     sheet.write_text("url,label,current,suggested\na.org,b,a,b\n")
     with pytest.raises(InputError, match="neither random nor blind"):
         cli("label", "--db", db, "--score", sheet)
+
+
+def test_a_blank_workbook_is_written_over_until_it_is_saved(cli, db, make_pages, tmp_path):
+    fill_store(db, make_pages())
+    path = tmp_path / "sheet.xlsx"
+    for n_pages in (5, 6):
+        cli("label", "--db", db, "--sample", n_pages, "-o", path)
+    book = openpyxl.load_workbook(path)
+    assert book.active.max_row == 7
+    book.save(path)
+    with pytest.raises(InputError):
+        cli("label", "--db", db, "--sample", 5, "-o", path)

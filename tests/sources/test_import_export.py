@@ -98,7 +98,17 @@ def test_export_spares_the_store_and_needs_a_format(db, tmp_path):
     with pytest.raises(InputError, match="also an input"):
         export_store(db, db, "csv")
     with pytest.raises(InputError, match="Cannot tell the format"):
-        export_store(db, tmp_path / "a.xlsx")
+        export_store(db, tmp_path / "a.docx")
+
+
+def test_a_workbook_holds_what_the_csv_does(db, tmp_path):
+    for name in ("a.csv", "a.xlsx"):
+        export_store(db, tmp_path / name)
+    from_csv, from_workbook = (list(read_pages(tmp_path / name)) for name in ("a.csv", "a.xlsx"))
+    assert from_csv and (tmp_path / "a.xlsx").read_bytes().startswith(b"PK")
+    assert [(p.url, p.label, p.body) for p in from_workbook] == [
+        (p.url, p.label, p.body) for p in from_csv
+    ]
 
 
 def test_import_goes_on_after_a_source_that_it_cannot_read(webclf, tmp_path):

@@ -23,7 +23,7 @@ from webclf.store.records import Record
 Format = Literal["jsonl", "csv", "warc", "svmlight"]
 
 _FORMATS: dict[str, Format] = {
-    ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".warc": "warc",
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".xlsx": "csv", ".warc": "warc",
     ".svm": "svmlight", ".svmlight": "svmlight", ".libsvm": "svmlight",
 }  # fmt: skip
 _COLUMNS = ("url", "label", "title", "text")
@@ -43,7 +43,7 @@ def export_store(db: FilePath, output: FilePath, format: Format | None = None) -
     if format is None:
         raise InputError(
             f"Cannot tell the format from the name {output}. "
-            "End it in .jsonl, .csv, .warc or .svm, perhaps with .gz, or give --format."
+            "End it in .jsonl, .csv, .xlsx, .warc or .svm, perhaps with .gz, or give --format."
         )
     check_outputs([output], [db], header=_COLUMNS)
     labelled = format == "svmlight"

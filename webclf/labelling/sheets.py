@@ -16,6 +16,7 @@ from webclf.sheets import write_sheet
 from webclf.sources.outputs import check_outputs
 from webclf.store.database import Entry, Store
 from webclf.wording import counted, listed
+from webclf.workbooks.writing import is_unedited
 
 _EXCERPT = 300
 
@@ -54,7 +55,7 @@ def _first_readable(store: Store, entries: list[Entry], size: int) -> list[int]:
 def check_sheet_output(path: Path, db: Path) -> None:
     """Refuse to write over anything but a blank sheet: labels are kept in all sorts of files."""
     check_outputs([path], [db])
-    if path.is_file() and path.stat().st_size and not is_stream(path):
+    if path.is_file() and path.stat().st_size and not is_stream(path) and not is_unedited(path):
         with path.open("rb") as file:
             if b"excerpt" not in file.readline(1024):
                 raise InputError(f"{path} exists and is not a blank sheet. Name another file.")
