@@ -43,6 +43,7 @@ class SMOState:
     """The latest estimate."""
     noise: float = 0.0
     _kept: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    _size: int = _WORKING_SET
     _block: tuple[np.ndarray, np.ndarray] | None = None
 
     def descend(self, goal: float, rounds: int) -> bool:
@@ -61,7 +62,7 @@ class SMOState:
         """Return the next working set."""
         if self.beta.size <= _ONE_BLOCK:
             return np.arange(self.beta.size)
-        return choose_working_set(violations.slopes, self._kept, _WORKING_SET)
+        return choose_working_set(violations.slopes, self._kept, self._size)
 
     def _solve_part(self, violations: Violations, goal: float) -> bool:
         """If most samples rest at a bound, solve the others as a problem of their own."""
@@ -92,7 +93,11 @@ class SMOState:
         self.b += middle if np.isfinite(middle) else 0.0
         # Free samples are the ones that the next set's steps will disturb.
         free = (sub.above == sub.below)[: chosen.size]
-        self._kept = chosen[free][: _WORKING_SET // 2]
+        kept = chosen[free]
+        # Where they crowd it, as at a large C, a larger set saves rounds if its block is cheap.
+        cheap = self.gram.kernel.name != "linear" and not self.gram.caches_rows
+        self._size = _ONE_BLOCK if cheap and kept.size > _WORKING_SET // 2 else _WORKING_SET
+        self._kept = kept[: self._size // 2]
         return self._move(chosen, sub.beta)
 
     def step_among_all(self, selection: str, cache: RowCache) -> bool:
