@@ -288,7 +288,7 @@ class CrawlFrontier(Frontier):
         if noindex:
             raise FetchError(State.SKIPPED, "marked noindex")
         self._batch.store(opened.row, seed, self._scopes.label_of(seed), record)
-        self.n_shells += is_plain_shell(page)
+        self.n_shells += len(opened.page_links) < 3 and is_plain_shell(page)
         if seed.gives_few_pages:
             self._batch.links_left_out.append((True, opened.row.url))
 

@@ -23,7 +23,13 @@ USER_MIDDLEWARE_PRIORITY = 500
 DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS = True
 
 DOWNLOAD_HANDLERS_BASE: dict[str, str] = {}
-DOWNLOAD_HANDLERS = dict.fromkeys(("http", "https"), "webclf.crawler.download.GuardedHandler")
+DOWNLOAD_HANDLERS = {
+    "http": "webclf.crawler.download.GuardedHandler",
+    "https": "webclf.crawler.download.GuardedHandler",
+    # Without a reactor Scrapy adds these, whatever the base setting says.
+    "ftp": None,
+    "ftps": None,
+}
 
 # The frontier limits the requests under way, and PaceMiddleware decides when each is sent.
 CONCURRENT_REQUESTS = 0
