@@ -72,6 +72,8 @@ class CrawlFrontier(Frontier):
         self._pace, self._seeds = pace, {seed.id: seed for seed in seeds}
         self._on_page, on_seed_end = (_pass, advance) if options.overview else (advance, _pass)
         self._queues = SeedQueues(table, seeds, options, self._wake, on_seed_end)
+        if options.overview:  # Seeds that have begun end first, so that the time left can be told.
+            self._queues.wake_host = self._wake_first
         self._fallbacks: dict[int, Fallbacks] = {}
         self._reported_rows: dict[int, FrontierRow] = {}
         """For each seed that is trying its fallbacks, the row whose failure says most."""

@@ -55,6 +55,10 @@ class Frontier(ABC):
     def _wake(self, host: str) -> None:
         self._ready_hosts[host] = None
 
+    def _wake_first(self, host: str) -> None:
+        self._wake(host)
+        self._ready_hosts.move_to_end(host, last=False)
+
     def is_finished(self) -> bool:
         return not (self._open or self._ready_hosts)
 

@@ -12,6 +12,7 @@ from yarl import URL
 
 from webclf.crawler.errors import PRIVATE_ADDRESS, FetchError
 from webclf.store.states import State
+from webclf.urls import host_of
 
 DNS_CACHE_SECONDS = 300
 
@@ -82,6 +83,13 @@ class Guard(AbstractResolver):
                 self._checked_until[host] = time.monotonic() + DNS_CACHE_SECONDS
         if not public:
             raise _refusal(host, port)
+
+    def check_referral(self, source: str, target: str) -> None:
+        """Refuse to let a public page lead to the port that a local seed has opened."""
+        if not self._allow_private and host_of(source) != host_of(target):
+            old, new = (URL(url, encoded=True) for url in (source, target))
+            if is_plainly_local(new.raw_host or "") and not is_plainly_local(old.raw_host or ""):
+                raise _refusal(new.raw_host or "", new.port or 0)
 
     def _is_open(self, host: str, port: int) -> bool:
         return self._allow_private or (host, port) in self._open

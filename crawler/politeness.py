@@ -90,6 +90,10 @@ class RobotsMiddleware(Component):
         for _ in range(_ROBOTS_REDIRECTS + 1):
             if not isinstance(answer, str):
                 break
+            try:
+                self.spider.guard.check_referral(f"{origin}/", answer)
+            except FetchError as error:
+                return error.copy()
             if bare_host(answer) == bare_host(f"{origin}/"):
                 answer = await self._fetch(answer)
             else:  # Thousands of expired domains may lead to one host.

@@ -9,7 +9,6 @@ import time
 from collections import OrderedDict, defaultdict
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from playwright.async_api import Browser, Error, Route
 from playwright.async_api import Page as Tab
@@ -21,7 +20,6 @@ from webclf.crawler import responses
 from webclf.crawler.browser import open_browser
 from webclf.crawler.component import Component
 from webclf.crawler.errors import FetchError
-from webclf.crawler.guard import is_plainly_local
 from webclf.crawler.items import PAGE, RESOURCE
 from webclf.crawler.shells import find_shells
 from webclf.features.html.decoding import decode
@@ -211,7 +209,10 @@ class _Rendering:
         self._n_pending += 1
         try:
             async with self._turn:
-                while self._may_send(request):
+                while self._n_requests < MAX_REQUESTS and self._n_bytes < MAX_BYTES:
+                    if self._has_ended:
+                        break
+                    self._spider.guard.check_referral(self._shell.url, request.url)
                     self._n_requests += 1
                     response = await self._spider.crawler.engine.download_async(request)
                     self._n_bytes += len(response.body)
@@ -227,13 +228,3 @@ class _Rendering:
             self._n_pending -= 1
             self._last_answer = time.monotonic()
         return None
-
-    def _may_send(self, request: Request) -> bool:
-        is_spent = self._n_requests >= MAX_REQUESTS or self._n_bytes >= MAX_BYTES
-        # A seed on this machine opens its port to its own scripts, not to those of every site.
-        is_foreign = _is_local(request.url) and not _is_local(self._shell.url)
-        return not (self._has_ended or is_spent or is_foreign)
-
-
-def _is_local(url: str) -> bool:
-    return is_plainly_local(urlsplit(url).hostname or "")

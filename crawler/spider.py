@@ -94,6 +94,7 @@ class PageSpider(Spider):
                 yield VisitItem(visit, record, reading.noindex)
 
     def _redirect(self, visit: Visit, target: str) -> Request | VisitItem:
+        self.guard.check_referral(visit.trail[-1], target)
         if self.frontier.follows_at_once(visit, target):
             visit.trail.append(target)
             return self.request_for(visit)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.web_proxy import Reply, Site
-from webclf.crawler import download
+from webclf.crawler import download, frontier
 from webclf.crawler.landings import Landing, read_landings
 from webclf.crawler.telling import choose_telling
 from webclf.errors import InputError
@@ -228,3 +228,26 @@ def test_many_hosts_fit_a_low_limit_on_open_files(web, db, tmp_path):
     arguments = "crawl", listed, "--db", db.path, "--depth=0", "--delay=0"
     web.run(*arguments, preexec_fn=lambda: resource.setrlimit(*limit), check=True)
     assert db.count() == 120
+
+
+def test_a_public_seed_cannot_move_to_the_port_that_a_local_seed_opened(web, site, crawl):
+    site.page("/docs/")
+    web.sites["a.test"] = Site(moved_to=site.url + "/admin")
+    result = crawl("https://a.test", site.url + "/docs/")
+    assert result.seeds[0].outcome.startswith("private address") and site.paths == ["/docs/"]
+
+
+def test_an_overview_ends_sites_as_it_goes(web, crawl, monkeypatch):
+    monkeypatch.setattr(frontier, "MAX_OPEN_VISITS", 2)
+    web.sites |= {f"a{n}.test": Site(seconds=0.03) for n in range(20)}
+    crawl(*web.sites, overview=True)
+    assert web.urls.index("https://a0.test/news") < web.urls.index("https://a19.test/")
+
+
+def test_status_lists_every_move(web, crawl, db):
+    web.sites |= {f"a{n}.test": Site(moved_to="https://new.test/") for n in range(45)}
+    old, web.sites["new.test"] = list(web.sites), Site()
+    crawl(*old, overview=True)
+    moves = web.run("status", "--db", db.path).stdout.partition("moved to another domain")[2]
+    assert all(f"https://{domain}/" in moves for domain in old)
+    assert web.urls.count("https://new.test/") == 2  # Once as the robots.txt of all 45.

@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from webclf.errors import InputError
+from webclf.jobs.remove import remove
 from webclf.page import Page
 from webclf.store.database import Store
 from webclf.store.seeds import add_seeds
@@ -185,3 +186,14 @@ def test_sitemaps_add_the_pages_in_scope(site, make_site, crawl, db):
     assert crawl(*seeds, sitemaps=True).failures == []
     assert db.labels() == {"/a/": "a", "/a/lone": "a", "/b/": "b", "/b/lone": "b"}
     assert other.log == []
+
+
+def test_a_removed_seed_inside_another_gets_all_its_pages_back(site, crawl, db):
+    site.page("/")
+    site.page("/in/", *"abcd")
+    for name in "abcd":
+        site.page(f"/in/{name}")
+    crawl(site.url, site.url + "/in/")
+    remove(db.path, [site.url + "/in/"])
+    assert crawl(site.url).pages == db.count() == 1
+    assert crawl(site.url + "/in/").pages == 5

@@ -18,7 +18,7 @@ from webclf.errors import InputError
 from webclf.page import Page
 from webclf.store import tables
 from webclf.store.database import Store
-from webclf.store.status import read_status
+from webclf.store.status import read_causes, read_seed_statuses, read_status
 
 RELEASE_0_1 = Path(__file__).parent / "fixtures" / "release-0.1.db"
 
@@ -155,3 +155,11 @@ def test_writers_that_start_together_all_get_a_store(tmp_path):
 
     with ThreadPoolExecutor(6) as pool:
         assert sum(pool.map(add, range(60))) == 20
+
+
+def test_many_crawls_fit_the_limit_of_an_old_sqlite(path):
+    with Store.open(path) as store:
+        driver = store.connection.connection.driver_connection
+        driver.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        for read in (read_causes, read_seed_statuses):
+            assert read(store, list(range(2000))) == read(store) != []

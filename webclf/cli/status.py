@@ -52,6 +52,9 @@ def _print_status(status: "Status") -> None:
         ("seed", "label", "pages", "waiting", "outcome"),
         [(seed.url, seed.label or "", seed.pages, seed.waiting, seed.outcome) for seed in seeds],
     )
+    if moves := [(seed.url, seed.final_url) for seed in status.seeds if seed.moved]:
+        print()
+        print_table(("seed", "moved to another domain"), moves)
     _print_some(
         ("not fetched", "cause", "URLs", "example"),
         [
