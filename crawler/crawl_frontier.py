@@ -168,6 +168,10 @@ class CrawlFrontier(Frontier):
             return FetchError(State.SKIPPED, "not HTML", f".{ending}")
         return None
 
+    def stored_page(self, url: str) -> Page | None:
+        record = self._table.stored_record(url)
+        return record.page if record and not record.rendered else None
+
     # Links.
 
     def new_links(self, visit: Visit, urls: list[str], kind: str, page: Page | None) -> list[Link]:

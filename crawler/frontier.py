@@ -100,6 +100,10 @@ class Frontier(ABC):
         """Return those of the URLs found by a visit, perhaps on `page`, that are worth queueing."""
         return []
 
+    def stored_page(self, url: str) -> Page | None:
+        """Return a page as an earlier run received it."""
+        return None
+
     def add(self, finder: Visit, link: Link) -> None:
         """Queue one of `new_links`."""
         raise NotImplementedError

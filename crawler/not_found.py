@@ -22,6 +22,7 @@ from webclf.crawler.component import Component
 from webclf.crawler.errors import FetchError
 from webclf.crawler.items import PAGE, PROBE, ROBOTS
 from webclf.crawler.links import visible_text
+from webclf.page import Page
 from webclf.urls import bare_host, origin_of
 
 if TYPE_CHECKING:
@@ -39,8 +40,9 @@ def _words(text: str) -> set[int]:
     return {hash(word) for word in set(_WORD.findall(text.lower())) if word.isalpha()}
 
 
-def _page_words(response: Response) -> set[int]:
-    return _words(visible_text(responses.page_of(response))) - _words("robots.txt")
+def _page_words(source: Response | Page) -> set[int]:
+    page = source if isinstance(source, Page) else responses.page_of(source)
+    return _words(visible_text(page)) - _words("robots.txt")
 
 
 @dataclass(slots=True)
@@ -81,17 +83,20 @@ class NotFoundMiddleware(Component):
         return response
 
     async def _is_not_found(self, response: Response, name: str) -> bool:
-        origin = self._origins[name]
+        origin, words = self._origins[name], _page_words(response)
+        if not words:
+            return False
         origin.asking = origin.asking or asyncio.Lock()
         async with origin.asking:
             if origin.answer is None:
                 found = await self._fetch(f"{name}/{secrets.randbelow(10**20)}")
                 origin.answer = array("q", found or ())
             answer, echo = set(origin.answer), _words(f"{response.url} {unquote(response.url)}")
-            if not answer or (_page_words(response) ^ answer) - echo:
+            if not answer or (words ^ answer) - echo:
                 return False
             if origin.home is None:
-                found = await self._fetch(f"{name}/")
+                stored = self.spider.frontier.stored_page(f"{name}/")
+                found = _page_words(stored) if stored else await self._fetch(f"{name}/")
                 # Where the home page cannot be seen, the page has the benefit of the doubt.
                 origin.home = _hash(answer if found is None else found)
             return origin.home != _hash(answer)

@@ -77,3 +77,9 @@ def test_a_probe_obeys_robots_txt_and_is_not_repeated(shop, fetch):
     shop.fallback = lambda request: request.reply(status=500)
     shop.page("/b")
     assert verdicts(fetch, shop, "/ogia", "/b") == [False] * 2 and len(shop.log) == 6
+
+
+def test_a_resumed_crawl_has_the_home_page_already(shop, crawl, db):
+    crawl(shop.url, max_pages=1)
+    crawl(shop.url, max_pages=3)
+    assert db.sql("SELECT sum(not_found) FROM pages") == [(1,)] and shop.paths.count("/") == 1

@@ -251,3 +251,10 @@ def test_status_lists_every_move(web, crawl, db):
     moves = web.run("status", "--db", db.path).stdout.partition("moved to another domain")[2]
     assert all(f"https://{domain}/" in moves for domain in old)
     assert web.urls.count("https://new.test/") == 2  # Once as the robots.txt of all 45.
+
+
+def test_an_address_that_was_deferred_at_a_fallback_starts_again_with_https(web, crawl):
+    web.sites["a.test"], web.pages["a.test/"] = Site(("http",), ("www.",)), Reply("", 500)
+    assert crawl("a.test", overview=True).seeds[0].final_url == "http://www.a.test/"
+    web.sites["a.test"], web.pages = Site(("https",), ("",)), {}
+    assert crawl().pages == 4

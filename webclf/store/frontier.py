@@ -144,12 +144,13 @@ class FrontierTable:
         """Queue a crawl's seeds and deferred URLs, inside the caller's transaction.
 
         Also queue the URLs that gave no page for one of `causes`, or with `retry` for any.
-        Seeds that failed or were skipped start afresh, unless they are in an overview.
+        Seeds that gave no page start afresh, but in an overview only for those same reasons.
         """
-        dead_ends = self._execute(
-            "SELECT url, cause FROM frontier WHERE depth = 0 AND state IN ('failed', 'skipped')"
+        rows = self._execute(
+            f"""SELECT url, state, cause FROM frontier WHERE depth = 0
+            AND (state IN ('failed', 'skipped') OR (state = 'deferred' AND NOT {_HAS_PAGE}))"""
         )
-        cause_at: dict[str, str] = dict(dead_ends.all())
+        dead_ends = {url: (state, cause) for url, state, cause in rows.all()}
         self._execute_many(
             f"""UPDATE frontier SET cause = NULL, detail = NULL,
                 state = CASE WHEN {_HAS_PAGE} THEN 'stale' ELSE 'waiting' END
@@ -159,8 +160,9 @@ class FrontierTable:
         )
         links = []
         for seed in seeds:
-            if cause := cause_at.get(seed.final_url):
-                if seed.overview and not retry and cause not in causes:
+            if seed.final_url in dead_ends:
+                state, cause = dead_ends[seed.final_url]
+                if seed.overview and not (retry or state == State.DEFERRED or cause in causes):
                     continue
                 seed.final_url = seed.url  # Its redirects may lead somewhere better by now.
             links.append(Link(seed.final_url, None, seed.id, 0))
