@@ -30,10 +30,12 @@ from webclf.solvers.warm_start import feasible_start, rescale, start_from
 Solver = Callable[[Gram, Problem, Limits, Iterate | None], Solution]
 
 # The most rows of a small problem.
-SMALL = 768
+_SMALL = 768
 # Up to this many samples, copying inner products costs less than laying out each subset.
 _FEW_SAMPLES = 1536
+# Beyond these, the general solver takes over.
 _STEPS_PER_SAMPLE = 20
+_FEWEST_STEPS = 2000
 _MOST_ROUNDS = 24
 # A round cuts its violation to this share.
 _REDUCTION = 0.1
@@ -56,17 +58,21 @@ class Subsets:
         self._gram, self._general, self._subsets = gram, general, subsets
         sizes, n = [rows.size for rows in subsets], gram.members.size
         blocks = blocks and not limits.history and limits.tol >= _FINEST_GAP
-        all_small = blocks and max(sizes) <= SMALL
+        all_small = blocks and max(sizes) <= _SMALL
         self.caches_rows = gram.caches_rows and not all_small
         """Whether some problem fills a cache, so that only one may be solved at a time."""
         self._precisions: list[Any] = []
-        if blocks and min(sizes) <= SMALL:
+        if blocks and min(sizes) <= _SMALL:
             exact = gram.needs_double or gram.kernel.name in ("linear", "precomputed")
             single = not exact and limits.tol >= _FINEST_SINGLE_GAP
             self._precisions = [np.float32, np.float64] if single else [np.float64]
             self._sensitivity = gram.kernel.sensitivity(gram.samples.norms)
         pays = gram.caches_rows or (len(subsets) > 1 and n <= _FEW_SAMPLES)
+        # There may be a copy in each precision: 12 bytes for each product.
         self._shares_products = all_small and pays and 12 * n * n <= gram.cache_bytes
+        row_bytes = 16 * gram.samples.row_length
+        own_bytes = sum(size * (4 * size + row_bytes) for size in sizes)
+        self._keeps_caches = self.caches_rows and own_bytes <= gram.cache_bytes
         self._lock = threading.Lock()
 
     def solve(
@@ -74,9 +80,9 @@ class Subsets:
     ) -> Solution:
         """Solve the problem on subset k. `start` need hold only a beta."""
         rows, used, latest = self._subsets[k], 0, start
-        small = rows.size <= SMALL and clock() < limits.deadline
+        small = rows.size <= _SMALL and clock() < limits.deadline
         for dtype in self._precisions if small else ():
-            max_steps = _STEPS_PER_SAMPLE * max(rows.size, 100) - used
+            max_steps = max(_STEPS_PER_SAMPLE * rows.size, _FEWEST_STEPS) - used
             if limits.max_iter:
                 max_steps = min(max_steps, limits.max_iter // 2 - used)
             solution = self._solve_block(rows, dtype, problem, limits.tol, max_steps, latest)
@@ -105,10 +111,9 @@ class Subsets:
         X = gram.samples.X
         samples = Samples(X[np.ix_(rows, rows)] if gram.kernel.name == "precomputed" else X[rows])
         own = Gram(samples, gram.kernel, samples.all, gram.cache_bytes)
-        if gram.caches_rows:
+        if self._keeps_caches:
             # A search comes back for the same cache with each C, fold and gamma. One fit does not.
-            total = sum(s.size * (4 * s.size + 16 * samples.row_length) for s in self._subsets)
-            gram.kept[key] = own if key in gram.kept and total <= gram.cache_bytes else None
+            gram.kept[key] = own if key in gram.kept else None
         return own
 
     def _products(self, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
