@@ -1,22 +1,21 @@
 """The frontier of a crawl: which links are queued in the store, and what becomes of each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from scrapy.linkextractors import IGNORED_EXTENSIONS
-
-from webclf.crawler.errors import EXCLUDED, OUT_OF_SCOPE, FetchError
+from webclf.crawler.errors import OUT_OF_SCOPE, FetchError
 from webclf.crawler.fallbacks import Fallbacks
 from webclf.crawler.frontier import Frontier, check_redirect
 from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
-from webclf.crawler.links import link_texts, stored_links
+from webclf.crawler.link_chooser import LinkChooser
+from webclf.crawler.links import stored_links
 from webclf.crawler.options import CrawlOptions
 from webclf.crawler.pace import Pace
 from webclf.crawler.scope import Scopes, path_in_section, site_name
 from webclf.crawler.seed_queues import SeedQueue, SeedQueues
 from webclf.crawler.shells import find_shells, is_plain_shell
-from webclf.crawler.telling import choose_telling, is_never_telling
+from webclf.crawler.telling import is_never_telling
 from webclf.crawler.traps import Traps
 from webclf.page import Page
 from webclf.store.frontier import Batch, FrontierRow, FrontierTable, Link
@@ -24,18 +23,13 @@ from webclf.store.keys import stored_key
 from webclf.store.records import Record
 from webclf.store.seeds import StoredSeed
 from webclf.store.states import State
-from webclf.urls import bare_host, host_of, origin_of, urls_to_try
+from webclf.urls import bare_host, origin_of, urls_to_try
 
 BATCH_VISITS = 32
 """What a crash can cost: these visits, and those under way, are made again."""
-MAX_SITEMAPS_PER_HOST = 200
 MAX_NOINDEX_PER_SEED = 1000
 """Such pages use none of the page budget, so past this number their links are not followed."""
-MAX_TELLING_CANDIDATES = 300
 
-_REMEMBERED_LINKS = 2**15
-# /wiki/Node.js is a page, so endings that also end names are left to the Content-Type.
-_FILE_ENDINGS = frozenset(IGNORED_EXTENSIONS) - {"js", "py", "sh", "ai", "rb", "cpp"}
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
@@ -80,10 +74,9 @@ class CrawlFrontier(Frontier):
         self._rows: dict[Visit, _OpenRow] = {}
         self._batch = Batch()
         self._uncommitted: list[_OpenRow] = []
-        self._seen_at_depth: dict[str, int] = {}
+        self._links = LinkChooser(table, scopes, options)
         self._traps = Traps()
         self._n_noindex: Counter[int] = Counter()
-        self._n_sitemaps: Counter[str] = Counter()
         self._n_returns: Counter[str] = Counter()
         if options.depth:
             self._queue_first_links(seeds)
@@ -107,7 +100,7 @@ class CrawlFrontier(Frontier):
 
     def _queue_stored_links(self, url: str, seed: StoredSeed, depth: int) -> None:
         if record := self._table.stored_record(url):
-            self._batch.links += self._links(record.page, stored_links(record), seed, depth)
+            self._batch.links += self._links.on_page(record.page, stored_links(record), seed, depth)
             self._batch.links_left_out.append((seed.gives_few_pages, url))
 
     def follow_moves(self) -> None:
@@ -157,16 +150,8 @@ class CrawlFrontier(Frontier):
             return
         if not opened.has_owner:
             raise FetchError(State.SKIPPED, OUT_OF_SCOPE)
-        if refusal := self._refusal(row.url, visit.trail[0]):
+        if refusal := self._links.refusal(row.url, visit.trail[0]):
             raise refusal
-
-    def _refusal(self, key: str, url: str) -> FetchError | None:
-        if not self._options.wants(key, url):
-            return FetchError(State.SKIPPED, EXCLUDED)
-        ending = key.rpartition(".")[2].lower()
-        if ending in _FILE_ENDINGS and "?" not in key:
-            return FetchError(State.SKIPPED, "not HTML", f".{ending}")
-        return None
 
     def stored_page(self, url: str) -> Page | None:
         record = self._table.stored_record(url)
@@ -178,75 +163,21 @@ class CrawlFrontier(Frontier):
         opened = self._rows[visit]
         seed, row = opened.queue.seed, opened.row
         if kind == SITEMAP:
-            links = self._sitemap_links(urls, seed, row.hops + 1)
+            links = self._links.sitemaps(urls, seed, row.hops + 1)
         elif page is None:
-            links = self._listed_links(urls, seed, row.url)
+            links = self._links.listed(urls, seed, row.url)
         else:
             opened.page_links = urls
-            links = self._links(page, urls, seed, row.depth + 1)
+            links = self._links.on_page(page, urls, seed, row.depth + 1)
         return self._table.without_known(list(links))
 
     def add(self, finder: Visit, link: Link) -> None:
         self._rows[finder].new_links.append(link)
 
-    def _link(
-        self, url: str, seed: StoredSeed, depth: int, kind: str = PAGE, hops: int = 0
-    ) -> Link:
-        key = stored_key(self._table.connection, url)
-        return Link(key, "" if url == key else url, seed.id, depth, kind, hops)
-
-    def _links(self, page: Page, urls: list[str], seed: StoredSeed, depth: int) -> Iterator[Link]:
-        if not seed.gives_few_pages:
-            yield from self._page_links(urls, seed, depth)
-        elif depth == 1:
-            yield from self._telling_links(page, urls, seed)
-
-    def _telling_links(self, page: Page, urls: list[str], seed: StoredSeed) -> Iterator[Link]:
-        section, host, texts = site_name(seed), bare_host(seed.final_url), link_texts(page)
-        paths = {path_in_section(seed.final_url, section), ""}
-        links, described = {}, {}
-        for url in [url for url in urls if host in url][:MAX_TELLING_CANDIDATES]:
-            link = self._link(url, seed, 1)
-            path = path_in_section(link.url, section)
-            if path is None or path in paths or self._refusal(link.url, url):
-                continue
-            paths.add(path)
-            owner = self._scopes.owner(link.url, seed.id)
-            if owner and (owner is seed or site_name(owner) == section):
-                links[url], described[url] = link, (path, texts.get(url, ""))
-        return (links[url] for url in choose_telling(described))
-
-    def _page_links(self, urls: list[str], seed: StoredSeed, depth: int) -> Iterator[Link]:
-        """Yield the links in a seed's scope, those past the depth limit too: it may be raised."""
-        seen, scopes, host = self._seen_at_depth, self._scopes, host_of(seed.final_url)
-        if len(seen) > _REMEMBERED_LINKS:
-            seen.clear()  # This only spares the store some work: its index has the last word.
-        for url in urls:
-            if seen.get(url, depth + 1) > depth and host in url:
-                link = self._link(url, seed, depth)
-                if scopes.holds(seed, link.url):
-                    seen[url] = depth
-                    yield link._replace(seed_id=(scopes.owner(link.url, seed.id) or seed).id)
-
-    def _listed_links(self, urls: list[str], seed: StoredSeed, sitemap: str) -> Iterator[Link]:
-        """Yield a sitemap's pages, as links from their seeds. It serves every seed of its host."""
-        host = bare_host(sitemap)
-        for link in (self._link(url, seed, 1) for url in urls if bare_host(url) == host):
-            if (owner := self._scopes.owner(link.url, seed.id)) and not owner.gives_few_pages:
-                yield link._replace(seed_id=owner.id)
-
-    def _sitemap_links(self, urls: list[str], seed: StoredSeed, hops: int) -> Iterator[Link]:
-        for url in urls:
-            if url not in self._seen_at_depth and bare_host(url) == bare_host(seed.final_url):
-                self._seen_at_depth[url] = 1
-                self._n_sitemaps[host_of(url)] += 1
-                if self._n_sitemaps[host_of(url)] <= MAX_SITEMAPS_PER_HOST:
-                    yield self._link(url, seed, 1, SITEMAP, hops)
-
     def _look_for_sitemaps(self, seed: StoredSeed) -> None:
         if self._options.sitemaps and self._options.depth and not seed.gives_few_pages:
             url = f"{origin_of(seed.final_url)}/sitemap.xml"
-            self._batch.links.append(self._link(url, seed, 1, SITEMAP))
+            self._batch.links.append(self._links.link(url, seed, 1, SITEMAP))
 
     # Outcomes.
 
@@ -316,7 +247,7 @@ class CrawlFrontier(Frontier):
         if fallbacks.error is error:
             self._reported_rows[seed.id] = row
         if url:
-            self._move(seed, self._link(url, seed, 0))
+            self._move(seed, self._links.link(url, seed, 0))
         elif (reported := self._reported_rows[seed.id]).url != row.url and fallbacks.error:
             first = fallbacks.error
             self._scopes.move(seed, reported.url)
@@ -330,11 +261,10 @@ class CrawlFrontier(Frontier):
 
     def _drop_links(self, opened: _OpenRow, urls: set[str]) -> None:
         opened.new_links = [k for k in opened.new_links if (k.request_url or k.url) not in urls]
-        for url in urls:
-            self._seen_at_depth.pop(url, None)
+        self._links.forget(urls)
 
     def _redirect(self, seed: StoredSeed, row: FrontierRow, target: str) -> None:
-        link = self._link(target, seed, row.depth, row.kind, row.hops + 1)
+        link = self._links.link(target, seed, row.depth, row.kind, row.hops + 1)
         movers = self._scopes.seeds_at(row.url)
         if not (movers or self._may_redirect(seed, row, link.url)):
             raise FetchError(State.SKIPPED, "redirect out of scope", link.url)
