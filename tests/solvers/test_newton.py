@@ -157,3 +157,11 @@ def test_the_default_pegasos_regressor_minds_rows_far_out():
     X = scale(X)
     assert PegasosRegressor().fit(X, y).score(X, y) > 0
     assert PegasosRegressor("epsilon_insensitive").fit(X, y).score(X, y) < 0
+
+
+def test_rows_of_very_different_lengths_do_not_spoil_a_kernels_factor():
+    X, y = make_data(0, n=900, width=6)
+    X[::3] *= 30
+    y ^= np.arange(900) % 7 == 0
+    model = SMOClassifier(kernel="poly", gamma=0.1, coef0=1, C=10).fit(X, y)
+    assert np.max(model.n_iter_) < 1_000_000

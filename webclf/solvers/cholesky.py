@@ -85,20 +85,21 @@ def _subtract(row: np.ndarray, scale: float, other: np.ndarray, first: Any, last
 def factor_kernel(block: np.ndarray, left: np.ndarray, features: np.ndarray) -> int:
     """Fill columns of `features` until their inner products are the kernel `block`.
 
-    This is Cholesky's factorisation with the largest pivot first. `left` starts as the diagonal.
+    This is Cholesky's factorisation with pivots chosen by their share of the diagonal, since a
+    long row's rounding errors can exceed all of a short row. `left` starts as the diagonal.
     Return the number of columns, or -1 if there are too few or the kernel is indefinite.
     """
     for rank in range(features.shape[1] + 1):
-        pivot, largest = -1, 0.0
+        pivot, largest = -1, _PIVOT_ERROR
         for i in range(left.size):
             if left[i] < -_INDEFINITE * abs(block[i, i]):
                 return -1
-            if left[i] > max(largest, _PIVOT_ERROR * block[i, i]):
-                pivot, largest = i, left[i]
+            if left[i] > largest * block[i, i]:
+                pivot, largest = i, left[i] / block[i, i]
         if pivot < 0:
             return rank
         if rank < features.shape[1]:
-            root = np.sqrt(largest)
+            root = np.sqrt(left[pivot])
             for i in range(left.size):
                 value = 0.0
                 if left[i] > 0:
