@@ -146,10 +146,10 @@ def test_the_pool_is_bounded_and_a_small_one_is_not_used(monkeypatch):
 
 def test_names_alone_give_a_model_that_claims_no_confidence(cli, tmp_path):
     db, model = store_of(tmp_path, hide(topical_pages(300), 0)), tmp_path / "model.webclf"
-    out = cli("train", db, "--names", "cooking; football; travel", "-o", model).out
+    out = cli("train", db, "--names", "cooking; football; travels", "-o", model).out
     assert "accuracy is unknown" in out
     assert "--next" in out
-    test = topical_pages(90, seed=1)
+    test = topical_pages(90, seed=1, topics=("cooking", "football", "travels"))
     assert accuracy(load(model), test) > 0.9
     assert {(a.status, a.confidence) for a in load(model).classify(test)} == {("unsure", None)}
 

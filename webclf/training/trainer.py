@@ -185,9 +185,7 @@ def _train_with_pool(data: PageDataset, pool: Pool, settings: Settings) -> Train
     model = training.model
     decisions = model.decide(pool.corpus[len(data) :], settings.n_jobs)
     answers = model.target.decide(decisions)
-    estimate = estimate_accuracy(
-        teacher, like_pool, choice.held_out_answers, answers
-    )
+    estimate = estimate_accuracy(teacher, like_pool, choice.held_out_answers, answers)
     if way is student:
         training = replace(training, model=tempered(model, decisions.values, estimate.unlabelled))
     scores = estimate.replacing(choice.path[choice.C].scores)

@@ -94,9 +94,7 @@ def describe_unmeasured(n_labelled: int, splits: Splits) -> str:
     )
 
 
-def estimate_accuracy(
-    teacher: Teacher, splits: Splits, held_out: Rows, answers: Rows
-) -> Estimate:
+def estimate_accuracy(teacher: Teacher, splits: Splits, held_out: Rows, answers: Rows) -> Estimate:
     """Return the accuracy over all pages, with the labelled ones counted as they were held out.
 
     `held_out` are a model's answers for the tested rows, and `answers` those for the unlabelled.

@@ -213,12 +213,13 @@ def _match_names(pool: Pool, similarity: Similarity, classes: list[str]) -> Floa
 
 
 def _with_other_endings(text: str, words: list[str]) -> str:
-    """Add the sorted `words` that differ from one of the text's only in their last letters."""
+    """For each word of the text that is not among the sorted `words`, add those with its stem."""
     found = set()
     for word in re.findall(r"\w{5,}", fold(text)):
         stem = word[: max(len(word) - 2, 5)]
         alike = words[bisect_left(words, stem) : bisect_left(words, stem + "\U0010ffff")]
-        found |= {other for other in alike if len(other) <= len(word) + 2} - {word}
+        if word not in alike:
+            found |= {other for other in alike if len(other) <= len(word) + 2}
     return " ".join([text, *sorted(found)])
 
 
