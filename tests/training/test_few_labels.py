@@ -1,3 +1,4 @@
+import codecs
 import json
 import random
 from dataclasses import replace
@@ -127,6 +128,23 @@ def test_unlabelled_pages_about_none_of_the_labels_do_not_become_ok():
     model = fit(hide(topical_pages(300), 30) + foreign).model
     assert model.info["unlabelled"] < 280
     assert np.mean([answer.status == "ok" for answer in model.classify(foreign)]) < 0.1
+
+
+def test_an_encoder_alone_labels_the_pages_of_another_language():
+    class Bilingual:
+        def embed_texts(self, texts, total):
+            stems = [[topic[:3], codecs.encode(topic[:3], "rot13")] for topic in TOPICS]
+            return np.float32([[sum(map(t.count, pair)) for pair in stems] for t in texts])
+
+    def long_pages(n, seed, cipher):
+        parts = zip(*(topical_pages(n, seed + part) for part in range(3)), strict=True)
+        for pages in parts:
+            text = b" ".join(page.body[3:-4] for page in pages).decode()
+            yield replace(pages[0], body=codecs.encode(text, "rot13") if cipher else text)
+
+    pages = hide([*long_pages(60, 0, False), *long_pages(90, 3, True)], 30)
+    assert fit(pages).model.info.get("unlabelled", 0) <= 30
+    assert accuracy(fit(pages, Teaching(Bilingual())).model, list(long_pages(30, 6, True))) > 0.9
 
 
 def test_the_pool_is_bounded_and_a_small_one_is_not_used(monkeypatch):

@@ -169,7 +169,9 @@ def _train_with_pool(data: PageDataset, pool: Pool, settings: Settings) -> Train
         return _choose(alone, LocalBackend(alone), settings, settings.grid(data), splits)
 
     way, choice = student, student(like_pool)
-    if like_pool.folds and len(np.unique(data.y)) == len(data.target.names):
+    # Labels cannot judge what the student learns of other classes, or of other languages.
+    learns_more = len(np.unique(data.y)) < len(data.target.names) or teacher.translates
+    if like_pool.folds and not learns_more:
         rival, y = plain(like_pool), data.y[like_pool.tested]
         if _does_better(rival.held_out_answers == y, choice.held_out_answers == y):
             way, choice = plain, rival

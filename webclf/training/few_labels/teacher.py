@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
+from scipy import linalg, sparse
 
 from webclf.errors import InputError
 from webclf.features.corpus import read_corpus
@@ -31,6 +31,7 @@ _SHARPNESS = 2.5
 _SIZES_WORTH = 300
 _DEFAULT_WEIGHT, _WEIGHT_PENALTY = 0.4, 3.0
 _OUT_OF_REACH, _NEAR_ENOUGH = 0.05, 0.5
+_FEWEST_FOR_A_LANGUAGE, _COMMON_WORDS, _FOREIGN_SHARE = 10, 30, 0.05
 _PAGES_FOR_A_NAME = 15
 _WORDS_BESIDE_ENCODER = 0.3
 
@@ -59,6 +60,8 @@ class Teacher:
     y: Rows
     name_scores: Floats
     """How well each page matches each class's name. Zeros for a class whose name says nothing."""
+    foreign: NDArray[np.bool_]
+    """The pages in another language than the labelled ones. Their words cluster by language."""
     weights: Floats
     """Those of the topic and of the whole page."""
     _memo: dict[bytes, Floats] = field(default_factory=dict)
@@ -81,13 +84,26 @@ class Teacher:
         # A name tells of a topic. Only labels can tell of a type of page.
         page_share = 1 - _share_of_names(name_scores, len(y))
         weights = _DEFAULT_WEIGHT * np.array([2 - page_share, page_share])
-        return cls(pool, similarity, smoothers, y, name_scores, weights)
+        foreign = _in_other_languages(similarity.weighting.transform(pool.corpus), len(y))
+        return cls(pool, similarity, smoothers, y, name_scores, foreign, weights)
+
+    @property
+    def translates(self) -> bool:
+        """Whether an encoder alone labels some pages, since they are in another language."""
+        return self.pool.embeddings is not None and bool(self.foreign.any())
 
     def probabilities(self, known: Rows) -> Floats:
         """Return a row for each page and a column for each class, from the labels of `known`."""
         taught = self.taught(known)
         values = np.full(self.name_scores.shape, RULED_OUT)
         values[:, taught] = np.tensordot(self.weights, self._log_probabilities(known), 1)
+        if self.pool.embeddings is not None and self.translates:
+            rows, foreign = self.pool.embeddings[known], self.pool.embeddings[self.foreign]
+            rows, foreign, y = centred_rows(rows), centred_rows(foreign), self.y[known]
+            classes, y = np.unique(y, return_inverse=True)
+            scores = ridge_scores(foreign @ rows.T, rows @ rows.T, y, _TOPIC.ridge, 1.0)
+            values[self.foreign] = RULED_OUT
+            values[np.ix_(self.foreign, classes)] = _SHARPNESS * _standardised(scores)
         return probabilities(values, 1.0)
 
     def taught(self, known: Rows) -> Rows:
@@ -107,7 +123,8 @@ class Teacher:
         rows = self.similarity.topic.features if embeddings is None else centred_rows(embeddings)
         cosines, units = rows @ rows[known].T, number_units(sites, pool.corpus.fingerprints[known])
         usual = np.where(units == units[:, None], -1, cosines[known]).max(axis=1)
-        return cosines.max(axis=1) >= min(np.quantile(usual, _OUT_OF_REACH), _NEAR_ENOUGH)
+        near = cosines.max(axis=1) >= min(np.quantile(usual, _OUT_OF_REACH), _NEAR_ENOUGH)
+        return near & ~self.foreign if embeddings is None else near
 
     def weighted(self, folds: list[Fold]) -> "Teacher":
         """Return a teacher whose weights make the folds' held-out labels likely."""
@@ -166,6 +183,21 @@ def ridge_scores(kernel: Matrix, gram: Matrix, y: Rows, ridge: float, balance: f
     system = gram + 1 + np.diag(ridge * weights.mean() / weights)
     coefficients = linalg.cho_solve(linalg.cho_factor(system), np.eye(y.max() + 1)[y])
     return (kernel + 1) @ coefficients
+
+
+def _in_other_languages(X: sparse.csr_matrix, n_labelled: int) -> NDArray[np.bool_]:
+    """Tell which unlabelled pages lack the commonest words of the labelled ones."""
+    if n_labelled < _FEWEST_FOR_A_LANGUAGE:
+        return np.zeros(X.shape[0], bool)
+    commonest = np.argsort(-X[:n_labelled].getnnz(axis=0), kind="stable")[:_COMMON_WORDS]
+    # A short page has room for only a few of them.
+    n_words = X.getnnz(axis=1)
+    room = np.clip(n_words / 5, 1, _COMMON_WORDS)
+    shares = np.minimum(X[:, commonest].getnnz(axis=1) / room, 1)
+    foreign = (shares < 0.3 * np.quantile(shares[:n_labelled], 0.1)) & (n_words >= _COMMON_WORDS)
+    foreign[:n_labelled] = False
+    # A few such pages are only odd ones, and form no cluster.
+    return foreign & (foreign.sum() >= _FOREIGN_SHARE * len(foreign))
 
 
 def _examples(known: Rows, y: Rows, name_scores: Floats) -> tuple[Matrix, Rows]:
