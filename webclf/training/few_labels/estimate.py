@@ -25,7 +25,8 @@ _FEWEST_BESIDE_NAMES = 10
 _SHARING_SITES = 0.25
 _INTERCEPT_SPREAD, _SLOPE_SPREAD = 1.0, 0.4
 # What the interval allows for a chance of being right that is not quite a logistic curve.
-_MODEL_ERROR = 0.025
+# It shrinks beyond this many labels.
+_MODEL_ERROR, _MANY_LABELS = 0.04, 400
 # A doubling of the labels adds about this share of what the one before it added.
 _NEXT_DOUBLING = 0.6
 _WORTHWHILE_GAIN = 0.01
@@ -116,7 +117,8 @@ def estimate_accuracy(teacher: Teacher, splits: Splits, held_out: Rows, answers:
     sites = teacher.pool.corpus.sites[n_labelled:].tolist()
     n_units = len(set(sites)) + sites.count(None) if splits.by_site else len(sites)
     luck = (1 - share) * (mean * (1 - mean) / n_units) ** 0.5
-    interval = _beta_interval(accuracy, np.hypot(error, max(_MODEL_ERROR, luck)))
+    misfit = _MODEL_ERROR * min(1, _MANY_LABELS / n_labelled) ** 0.5
+    interval = _beta_interval(accuracy, np.hypot(error, max(misfit, luck)))
     largest = float(chances.mean(axis=0).max())
     return Estimate(float(accuracy), interval, mean, largest, _gain(teacher, chances))
 
