@@ -122,6 +122,13 @@ def test_forgets_the_words_of_removed_pages(db, file, parsed):
     assert parsed() == [] and not file.exists()
 
 
+def test_remove_leaves_none_of_a_pages_words_beside_the_store(db, file, cli):
+    read_store_corpus(db, print)
+    assert b"word3" in file.read_bytes()
+    cli("remove", "--db", db, "https://site1.example/3")
+    assert not file.exists()
+
+
 def test_notices_other_options_other_code_and_another_store(db, parsed, monkeypatch):
     parsed()
     assert len(parsed(FeatureOptions(ngrams=1))) == len(parsed()) == 6

@@ -13,6 +13,7 @@ from webclf.labelling.lookup import PageIndex, loose_url
 from webclf.page import Page
 from webclf.sheets import FilePath
 from webclf.sites import site_of
+from webclf.sources.corpus_cache import delete_cached_corpus
 from webclf.sources.seeds import Seed
 from webclf.store import removal
 from webclf.store.connection import transaction
@@ -45,6 +46,7 @@ def remove(db: FilePath, names: Sequence[str]) -> list[Removal]:
         page_ids = {page.id for each in found for page in each.pages}
         remaining = Scopes(seed for seed in contents.seeds if seed not in gone)
         removal.delete_with_pages(store.connection, gone, page_ids, remaining.owner)
+    delete_cached_corpus(db)
     return found
 
 

@@ -30,8 +30,7 @@ from webclf.progress import track
 from webclf.sheets import FilePath
 from webclf.sources.pages import tidy_labels
 from webclf.sources.skips import Skip
-from webclf.store import tables
-from webclf.store.database import _WHOLE, DAMAGED, Store, _labelling_seed
+from webclf.store.database import DAMAGED, Store
 from webclf.store.records import Record
 
 # A corpus with fewer terms than this is parsed in a moment, and is not worth a file.
@@ -97,15 +96,10 @@ def _list_pages(
     store: Store, skipped: Callable[[Skip], None]
 ) -> tuple[list[Page], dict[int | None, bytes]]:
     """Return the pages without their bodies and with tidy labels, and the key for each id."""
-    columns = (c for c in _WHOLE.selected_columns if c.name not in ("headers", "body"))
     listed, key_of = [], {}
-    for row in store.connection.execute(
-        _WHOLE.with_only_columns(*columns).order_by(tables.pages.c.id)
-    ):
-        known = row.url, row.label, row.site_group, row.content_type, row.origin, row.id
-        listed.append(Page(b"", *known, label_source=row.label_source, seed=_labelling_seed(row)))
-        parsed = repr((row.digest, row.url, row.content_type, row.origin, row.not_found))
-        key_of[row.id] = hashlib.sha256(parsed.encode()).digest()[: _KEY.itemsize]
+    for page, contents in store.outlines():
+        listed.append(page)
+        key_of[page.id] = hashlib.sha256(contents.encode()).digest()[: _KEY.itemsize]
     labels, pages = Labels(), []
     for item in tidy_labels(listed, labels):
         if isinstance(item, Skip):

@@ -155,6 +155,14 @@ class Store:
         for row in self.connection.execute(rest):
             yield self._intact_record(row.id) or _entry_from(row)
 
+    def outlines(self) -> Iterator[tuple[Page, str]]:
+        """Stream every page without its body, with a text that changes if its contents do."""
+        columns = (c for c in _WHOLE.selected_columns if c.name not in ("headers", "body"))
+        for row in self.connection.execute(_WHOLE.with_only_columns(*columns).order_by(pages.c.id)):
+            known = row.url, row.label, row.site_group, row.content_type, row.origin, row.id
+            page = Page(b"", *known, label_source=row.label_source, seed=_labelling_seed(row))
+            yield page, repr((row.digest, row.url, row.content_type, row.origin, row.not_found))
+
     def entries(self) -> Iterator[Entry]:
         """Stream every page's name and label, without reading bodies."""
         yield from map(_entry_from, self.connection.execute(_KNOWN.order_by(pages.c.id)))
