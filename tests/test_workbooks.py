@@ -67,7 +67,7 @@ def test_seeds_are_read_as_a_person_sees_them(seeds, suffix, tmp_path):
     with pytest.warns(UserWarning) as warned:
         found = read_seeds(seeds.with_suffix("." + suffix))
     assert [seed[:2] for seed in found] == [
-        ("https://a.test", "7"), *linked, ("https://d.test", "2024-03-01"),
+        ("a.test", "7"), *linked, ("d.test", "2024-03-01"),
     ]  # fmt: skip
     assert "line 8: 'no website'" in str(warned[-1].message)
 

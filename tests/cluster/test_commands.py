@@ -115,7 +115,7 @@ def test_a_cluster_without_workers(monkeypatch):
 
 def test_without_dask_the_option_says_what_to_install(monkeypatch):
     monkeypatch.setattr(connection, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"webclf\[cluster\]"), connection.connect("local"):
+    with pytest.raises(InputError, match=r"\.\[cluster\]"), connection.connect("local"):
         pass
 
 

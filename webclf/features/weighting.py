@@ -81,9 +81,7 @@ class Weighting:
     @cached_property
     def _is_pair(self) -> NDArray[np.bool_]:
         """For each column of the first field, whether its term is of several words."""
-        bounds = self.vocabulary.bounds[: len(self.profile.labels) + 1]
-        spaces = np.flatnonzero(self.vocabulary.spelling[: bounds[-1]] == ord(" "))
-        return np.diff(spaces.searchsorted(bounds)) > 0
+        return self.vocabulary.are_phrases(len(self.profile.labels))
 
     @cached_property
     def n_words(self) -> int:

@@ -37,6 +37,12 @@ class Vocabulary(NamedTuple):
             np.concatenate([self.bounds, other.bounds[1:] + self.bounds[-1]]),
         )
 
+    def are_phrases(self, n_terms: int) -> NDArray[np.bool_]:
+        """Tell which of the first `n_terms` terms are of several words."""
+        bounds = self.bounds[: n_terms + 1]
+        spaces = np.flatnonzero(self.spelling[: bounds[-1]] == ord(" "))
+        return np.diff(spaces.searchsorted(bounds)) > 0
+
     def spell(self, term: int) -> str:
         spelling = self.spelling[self.bounds[term] : self.bounds[term + 1]]
         return spelling.tobytes().decode("utf-8", "ignore")

@@ -84,9 +84,8 @@ def _weighting(seen: Frequencies, min_df: int) -> Weighting:
 
 def _single_words(weighting: Weighting) -> Weighting:
     """Keep the single words of the first field. Pairs are too rare to link pages of a topic."""
-    keys, spelling, bounds = weighting.vocabulary
-    n_spaces = np.diff(np.flatnonzero(spelling == ord(" ")).searchsorted(bounds))
-    kept = np.flatnonzero((keys >> FIELD_SHIFT == keys[0] >> FIELD_SHIFT) & (n_spaces == 0))
+    fields = weighting.vocabulary.keys >> FIELD_SHIFT
+    kept = np.flatnonzero(~weighting.vocabulary.are_phrases(np.count_nonzero(fields == fields[0])))
     return (
         replace(
             weighting,
