@@ -85,7 +85,7 @@ def _weighting(seen: Frequencies, min_df: int) -> Weighting:
 def _single_words(weighting: Weighting) -> Weighting:
     """Keep the single words of the first field. Pairs are too rare to link pages of a topic."""
     fields = weighting.vocabulary.keys >> FIELD_SHIFT
-    kept = np.flatnonzero(~weighting.vocabulary.are_phrases(np.count_nonzero(fields == fields[0])))
+    kept = np.flatnonzero(~weighting.vocabulary.are_phrases(int(np.sum(fields == fields[0]))))
     return (
         replace(
             weighting,
