@@ -54,8 +54,8 @@ _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 def suffix_of(path: FilePath) -> str:
     """Return the extension in lower case, looking past that of a compressor."""
-    name = Path(Path(path).name.lower())
-    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSED else suffix
 
 
 class DamagedFile(InputError):

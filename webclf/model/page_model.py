@@ -21,7 +21,7 @@ from webclf.model.fitted import Hashes, Model, no_hashes
 from webclf.model.targets import Decisions
 from webclf.model.trust import StandIns, Thresholds
 
-BATCH = 1024
+BATCH = 4096
 FEATURES = "features/"
 NO_KNOWN_TEXT = "no text that the model knows"
 

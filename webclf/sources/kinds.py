@@ -42,6 +42,8 @@ _ADDRESS = re.compile(r"\w+://.*|localhost\S*|\S+[./][^\W\d]\S*|\d+(\.\d+){3}\S*
 def archive_kind(path: FilePath) -> Kind | None:
     """Return the kind of a file whose name says that it holds many pages."""
     name = os.fspath(path).lower()
+    if name.endswith((".html", ".htm")):  # This is asked of every file in a folder.
+        return None
     if name.endswith((".wacz", ".wacz.zip")):
         return "wacz"
     if re.search(r"\.(warc|wet)(\.(gz|zst|lz4))?$", name):
