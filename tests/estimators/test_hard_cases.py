@@ -281,3 +281,13 @@ def test_the_intercept_does_not_hold_pegasos_back():
     settings = {"C": 0.05, "tol": 1e-3, "class_weight": "balanced", "max_iter": 300}
     settings["handover"] = False
     assert linear("pegasos", **settings).fit(X, labels).converged_
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_many_rows_get_the_values_that_they_get_in_small_batches(kernel, form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 6)) * (rng.random((2500, 6)) < 0.7)
+    model = make_estimator("smo", "regress", kernel=kernel).fit(form(X[:300]), np.sin(X[:300, 0]))
+    in_batches = [model.predict(form(X[start : start + 100])) for start in range(0, 2500, 100)]
+    assert model.predict(form(X)) == pytest.approx(np.concatenate(in_batches), abs=1e-3)

@@ -8,7 +8,7 @@ from scipy import sparse
 from webclf.jit import loop
 from webclf.solvers.kernels import Kernel
 from webclf.solvers.pairs import count_pairs, pairs_by_class
-from webclf.solvers.products import store_rows
+from webclf.solvers.products import add_fresh_rows, store_rows
 from webclf.solvers.rows import Rows, as_rows, dot
 from webclf.solvers.samples import Samples, in_spans
 from webclf.solvers.simd import aligned_empty
@@ -17,6 +17,8 @@ from webclf.solvers.tiled_columns import TiledColumns, fits_in_tiles, tile_colum
 # Rows that are checked and centred together, and the kernel values held at once.
 _BATCH = 2048
 _HELD_VALUES = 2**19
+# From this many rows, it pays to lay out the rows in place of the support vectors.
+_MANY_ROWS = 512
 # float32 is used where its error is expected to stay below this share of the decision values.
 _TOLERATED_NOISE = 1e-4
 
@@ -77,23 +79,38 @@ class Expansion:
         # At a small C or gamma, the differences that rank the rows are far smaller than either.
         scale = min(self._differences, 1 + np.abs(intercept).min())
         precise = not self._noise <= _TOLERATED_NOISE * scale
+        # One problem's kernel values can be summed as they are made, and need never be stored.
+        streams = intercept.size == 1 and len(values) >= _MANY_ROWS and vectors.count > 0
+        fill = self._sum if streams and fits_in_tiles(vectors, 1, np.inf) else self._store_and_weigh
 
         def predict(first: int, last: int) -> None:
             for start in range(first, last, _BATCH):
                 batch = slice(start, min(start + _BATCH, last))
-                self._fill(X[batch], precise, values[batch])
+                fill(*self._as_samples(X[batch], precise), values[batch])
 
         work = len(values) * vectors.count * (vectors.row_length + 12) / 32
         in_spans(predict, len(values), work, n_threads)
         return values + intercept
 
-    def _fill(self, X: Any, precise: bool, outputs: np.ndarray) -> None:
-        """Write the outputs of a batch of rows."""
+    def _as_samples(self, X: Any, precise: bool) -> tuple[Samples, Any]:
+        """Return a batch of rows in the form of the support vectors, and the precision it needs."""
         if sparse.issparse(X) != sparse.issparse(self._vectors.X):
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
         samples = Samples(X, shift=self._vectors.shift)
         huge = not max(samples.norms.max(), self._kernel.diagonal(samples.norms).max()) < 1e20
-        tiled = self._tiled_vectors(np.float64 if precise or huge else np.float32)
+        return samples, np.float64 if precise or huge else np.float32
+
+    def _sum(self, samples: Samples, dtype: Any, outputs: np.ndarray) -> None:
+        """Write the outputs of the only problem."""
+        tiled = tile_columns(samples, samples.all, dtype, all_common=True)
+        vectors, betas = self._vectors, self._coefficients.dual_coef[0]
+        sums = np.zeros(tiled.norms.size)
+        add_fresh_rows(vectors, vectors.all, betas, tiled, self._kernel, sums, 1)
+        outputs[:, 0] = sums[: samples.count]
+
+    def _store_and_weigh(self, samples: Samples, dtype: Any, outputs: np.ndarray) -> None:
+        """Write each problem's outputs."""
+        tiled = self._tiled_vectors(dtype)
         size = min(max(_HELD_VALUES // max(tiled.norms.size, 1), 32), samples.count)
         stored = aligned_empty((size, tiled.norms.size), tiled.norms.dtype)
         for first in range(0, samples.count, size):
