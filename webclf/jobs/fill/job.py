@@ -39,7 +39,7 @@ from webclf.wording import counted
 _OUTPUT_SUFFIXES = (".xlsx", ".xlsm", ".csv", ".tsv", ".txt")
 _NO_PAGE = "no page could be read"
 # A teacher's memory grows with the square of its pages. At 5,000 it takes over 1 GB.
-_MAX_PAGES_WITH_POOL = 3000
+_MAX_PAGES_WITH_POOL = 2400
 
 PageIds = Mapping[str, tuple[int, ...]]
 
