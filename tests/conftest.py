@@ -12,6 +12,11 @@ pytest_plugins = ["tests.examples"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_make_parametrize_id(val):
+    # Compressed bytes hold the time, and parallel workers must agree on the tests' names.
+    return "bytes" if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not os.environ.get("WEBCLF_DATA"):
