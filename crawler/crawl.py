@@ -126,7 +126,7 @@ def crawl(
     with (
         Store.open(db, create=bool(pairs)) as store,
         # Two crawls at once would each allow a host its full rate.
-        exclusive(Path(f"{store.path.resolve()}-lock"), f"Another crawl is using {store.path}"),
+        exclusive(store.lock_path, f"Another crawl is using {store.path}"),
     ):
         n_before = store.count_pages()
         table = FrontierTable(store)

@@ -1,5 +1,6 @@
 """The one way to write output: checked first, and whole or not at all."""
 
+import hashlib
 import io
 import os
 import secrets
@@ -133,6 +134,14 @@ class _Stream(io.FileIO):
 
     def seekable(self) -> bool:
         return False
+
+
+def digest_of(path: FilePath) -> str | None:
+    """Return the SHA-256 of a file's contents, or None if there is no such file."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _descriptor(path: FilePath) -> int | None:

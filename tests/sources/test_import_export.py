@@ -12,7 +12,7 @@ from webclf.features.html.fields import read_fields
 from webclf.features.vectorizer import PageVectorizer
 from webclf.jobs.export import export_store
 from webclf.page import PLAIN_TEXT, Page
-from webclf.sources.importing import import_source
+from webclf.sources.importing import Importer
 from webclf.sources.pages import read_items, read_pages
 from webclf.store.database import Added, Store
 from webclf.store.records import Record
@@ -24,6 +24,11 @@ FETCHED = Record(
     200,
 )
 PAGES = [FETCHED.page, Page(b"red <card> wine", "", "sport", "club", PLAIN_TEXT)]
+
+
+def import_source(path, db):
+    with Importer(db) as importer:
+        return importer.add(path)
 
 
 @pytest.fixture

@@ -37,6 +37,7 @@ def command(
     Example: webclf explain model.webclf --top 20
     """
     from webclf.files import open_text_output
+    from webclf.jobs.inputs import path_of
     from webclf.model.explanation import require_linear, top_terms
     from webclf.model.file import load
     from webclf.model.page_model import PageModel
@@ -53,7 +54,7 @@ def command(
         raise InputError("The model was trained on a table. Leave out INPUT to see its weights.")
 
     if html:
-        check_outputs([html], [model_path], ["/dev/stdin" if page_input == "-" else page_input])
+        check_outputs([html], [model_path], [path_of(page_input)])
     page = _one_page(page_input, delay, allow_private)
     explanation = model.explain(page, top)
     if explanation.answer.label is None:

@@ -15,6 +15,8 @@ from webclf.sources.kinds import HTML_SUFFIXES, kind_of
 from webclf.sources.pages import read_entries
 from webclf.sources.seeds import read_addresses
 
+STDIN = "/dev/stdin"
+
 _URL_START = re.compile(r"[a-z][a-z\d+.-]*://|www\.", re.IGNORECASE)
 
 
@@ -24,6 +26,11 @@ def is_url(argument: str) -> bool:
     A bare `name.zip` could be a file or a host, and a mistyped file must not be fetched.
     """
     return bool(_URL_START.match(argument)) and not os.path.exists(argument)
+
+
+def path_of(argument: str) -> str:
+    """Return the file that an argument names. `-` is standard input."""
+    return STDIN if argument == "-" else argument
 
 
 def check_inputs(arguments: Sequence[str]) -> None:
@@ -51,7 +58,7 @@ def _expand(argument: str) -> Iterable[PageOrFailure | str]:
     """Return the argument's pages, and as strings the addresses that have yet to be fetched."""
     if is_url(argument):
         return [argument]
-    path = Path("/dev/stdin" if argument == "-" else argument)
+    path = Path(path_of(argument))
     if argument != "-" and kind_of(path) != "urls":
         return read_entries(path)
     return (entry for line in read_addresses(path) for entry in _expand_line(line, path.parent))

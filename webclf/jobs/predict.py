@@ -17,9 +17,9 @@ from webclf import __version__
 from webclf.batching import batches, timed_batches
 from webclf.errors import InputError
 from webclf.features.stand_ins.rules import SHELL
-from webclf.files import is_stream, open_text_output
+from webclf.files import digest_of, is_stream, open_text_output
 from webclf.jobs.checkpoint import open_checkpoint
-from webclf.jobs.inputs import check_inputs, read_inputs
+from webclf.jobs.inputs import STDIN, check_inputs, path_of, read_inputs
 from webclf.model.answers import MIN_CONFIDENCE, Answer, answers
 from webclf.model.by_site import SitePrediction, by_site
 from webclf.model.file import load
@@ -28,13 +28,11 @@ from webclf.model.page_model import BATCH, PageModel
 from webclf.model.prediction import COLUMNS, Prediction, Predictor
 from webclf.progress import progress
 from webclf.sheets import FilePath, write_sheet
-from webclf.sources.kinds import kind_of
+from webclf.sources.kinds import JSON_SUFFIXES, kind_of
 from webclf.sources.outputs import check_outputs, listed_files
 from webclf.sources.seeds import read_addresses
 from webclf.wording import counted
 
-_STDIN = "/dev/stdin"
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 # Long enough to spread a batch's overhead over a fast host's pages.
 _BATCH_SECONDS = 0.05
 
@@ -61,8 +59,7 @@ class PredictJob:
     @property
     def paths(self) -> list[str]:
         """The inputs that are not URLs."""
-        paths = (_STDIN if argument == "-" else argument for argument in self.inputs)
-        return [path for path in paths if os.path.exists(path)]
+        return [path for path in map(path_of, self.inputs) if os.path.exists(path)]
 
 
 def predict(
@@ -87,7 +84,7 @@ def predict(
     check_inputs(job.inputs)
     model = load(job.model_path)
     if job.output:
-        sources = [path for path in job.paths if path != _STDIN]
+        sources = [path for path in job.paths if path != STDIN]
         check_outputs([job.output], [job.model_path, *job.paths], sources)
     if isinstance(model, TableModel):
         _predict_tables(job, model)
@@ -203,7 +200,7 @@ def _write_predictions(
 def _write(job: PredictJob, header: Sequence[str], found: Batches) -> None:
     """Write CSV or JSON Lines. Whoever reads from a pipe gets each batch as it ends."""
     first = next(found, [])  # Bad input fails here, before a header is printed.
-    named_json = job.output and job.output.suffix.lower() in _JSON_SUFFIXES
+    named_json = job.output and job.output.suffix.lower() in JSON_SUFFIXES
     with open_text_output(job.output) as stream:
 
         def rows() -> Iterator[Sequence[Any]]:
@@ -226,7 +223,7 @@ def _pipes_saved(inputs: Sequence[str], output: Path) -> Iterator[list[str]]:
         for place, name in enumerate(inputs):
             if name == "-" or (is_stream(name) and kind_of(name) == "urls"):
                 saved[place] = os.path.join(folder, f"{place}.csv")
-                addresses = read_addresses(_STDIN if name == "-" else name)
+                addresses = read_addresses(path_of(name))
                 with open(saved[place], "w", encoding="utf-8", newline="") as file:
                     # With its number, a row that has no address is not taken for a blank line.
                     write_sheet(file, ("number", "url"), enumerate(addresses))
@@ -237,7 +234,7 @@ def _pipes_saved(inputs: Sequence[str], output: Path) -> Iterator[list[str]]:
 def _digest(job: PredictJob) -> str:
     """Return a digest of all that decides the rows: the model, the options and the inputs."""
     options = asdict(replace(job, model_path=Path(), inputs=(), output=None, n_jobs=None))
-    digest = hashlib.sha256(ascii((__version__, options, _hash_file(job.model_path))).encode())
+    digest = hashlib.sha256(ascii((__version__, options, digest_of(job.model_path))).encode())
     for name in job.inputs:
         for fact in _describe_input(name):
             digest.update(ascii(fact).encode())
@@ -254,14 +251,9 @@ def _describe_input(name: str) -> Iterator[object]:
         return
     files: Iterable[str] = listed_files(name)
     if kind_of(name) == "urls":
-        yield _hash_file(name)
+        yield digest_of(name)
     else:
         files = chain([name, f"{os.path.realpath(name)}-wal"], files)
     for path in filter(os.path.isfile, files):
         if (found := os.stat(path)).st_size:  # Any reader of a store may leave an empty log.
             yield path, found.st_size, found.st_mtime_ns, found.st_ctime_ns
-
-
-def _hash_file(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from webclf.crawler.scope import Scopes
@@ -75,7 +74,7 @@ def _editing(db: FilePath) -> Iterator[Store]:
     """Open a store for one transaction, once no crawl is using the rows that it will delete."""
     with (
         Store.open(db) as store,
-        exclusive(Path(f"{store.path.resolve()}-lock"), f"A crawl is using {db}"),
+        exclusive(store.lock_path, f"A crawl is using {db}"),
         transaction(store.connection),
     ):
         yield store

@@ -110,9 +110,3 @@ def _with_progress(items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             advance()
             yield item
-
-
-def import_source(path: FilePath, db: FilePath) -> Imported:
-    """Add a source to the store `db`, which is made if need be. Doing it again changes nothing."""
-    with Importer(db) as importer:
-        return importer.add(path)

@@ -29,6 +29,7 @@ HTML_SUFFIXES = {
     ".html", ".htm", ".xhtml", ".shtml", ".mhtml", ".mht", ".php", ".asp", ".aspx", ".jsp", ".cfm",
 }  # fmt: skip
 TEXT_SUFFIXES = {".txt", ".text", ".md", ".rst"}
+JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 BODY_COLUMNS = ("path", "html", "text")
 
 _SVMLIGHT_SUFFIXES = (".svm", ".svmlight", ".libsvm")
@@ -48,7 +49,7 @@ def archive_kind(path: FilePath) -> Kind | None:
         return "wacz"
     if re.search(r"\.(warc|wet)(\.(gz|zst|lz4))?$", name):
         return "warc"
-    return "jsonl" if suffix_of(path) in (".jsonl", ".ndjson", ".json") else None
+    return "jsonl" if suffix_of(path) in JSON_SUFFIXES else None
 
 
 def kind_of(path: FilePath) -> Kind:

@@ -155,6 +155,11 @@ class Store:
         for row in self.connection.execute(rest):
             yield self._intact_record(row.id) or _entry_from(row)
 
+    @property
+    def lock_path(self) -> Path:
+        """The file that keeps a crawl apart from another, and from whatever deletes rows."""
+        return Path(f"{self.path.resolve()}-lock")
+
     def outlines(self) -> Iterator[tuple[Page, str]]:
         """Stream every page without its body, with a text that changes if its contents do."""
         columns = (c for c in _WHOLE.selected_columns if c.name not in ("headers", "body"))

@@ -76,7 +76,8 @@ class Training:
     def as_json(self) -> dict[str, Any]:
         tried = [{"C": C, **scores.values} for C, scores in self.path.items()]
         scores = self.scores.as_json() if self.scores else None
-        by_site = self.site_scores and self.site_scores.summary()
+        site_scores = self.site_scores
+        by_site = site_scores and site_scores.summary()
         return self.model.info | {"scores": scores, "site_scores": by_site, "path": tried}
 
     def mistakes(self, limit: int | None = None) -> list[Mistake]:

@@ -38,7 +38,8 @@ def cross_validate(
         return result
 
     with progress("Cross-validating", total=len(splits.folds)) as advance:
-        paths, usable, evidence = zip(*backend.map_folds(run, splits.folds, settings), strict=True)
+        paths, *others = zip(*backend.map_folds(run, splits.folds, settings), strict=True)
+    usable, evidence = map(np.concatenate, others)
     y, units = data.y[splits.tested], splits.units[splits.tested]
     folds = np.repeat(np.arange(len(paths)), [len(fold.test) for fold in splits.folds])
     if len(paths) == 1:  # Offsets must still be scored on pages that they were not fitted to.
@@ -46,12 +47,12 @@ def cross_validate(
 
     results = {}
     for C, values in zip(grid, np.concatenate(paths, axis=1), strict=True):
-        decisions = Decisions(values, np.concatenate(usable))
+        decisions = Decisions(values, usable)
         if data.defaults.offsets and data.pool is None:  # A teacher sets the classes' sizes.
             results[C] = score_with_offsets(data.target, decisions, y, units, folds)
         else:
             results[C] = _score(data.target, decisions, y, units)
-        results[C] = results[C]._replace(evidence=np.concatenate(evidence))
+        results[C] = results[C]._replace(evidence=evidence)
     return results
 
 

@@ -1,6 +1,5 @@
 """Running `fill` again: which sheet to go on from, so that no edit of the last output is lost."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,20 +11,13 @@ from itertools import count
 from pathlib import Path
 
 from webclf.errors import InputError
-from webclf.files import open_output, open_text_output
+from webclf.files import digest_of, open_output, open_text_output
 from webclf.jobs.fill.columns import read_table, titles_of
 from webclf.jobs.fill.merging import Snapshot, carry_over, has_all_of
 from webclf.jobs.fill.results import COLUMNS
 from webclf.jobs.fill.table import Table
 from webclf.protected import is_part_of_store
 from webclf.sources.outputs import check_outputs
-
-
-def digest_of(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass

@@ -12,10 +12,10 @@ from typing import Any
 from webclf.crawler.crawl import crawl
 from webclf.crawler.landings import Landing, read_landings
 from webclf.errors import InputError
-from webclf.files import check_writable, exclusive, is_stream, open_output
+from webclf.files import check_writable, digest_of, exclusive, is_stream, open_output
 from webclf.jobs.fill import outcomes
 from webclf.jobs.fill.columns import read_table, titles_of
-from webclf.jobs.fill.earlier import Start, choose_start, copy_store, digest_of, keep_backup
+from webclf.jobs.fill.earlier import Start, choose_start, copy_store, keep_backup
 from webclf.jobs.fill.grid import WorkbookGrid
 from webclf.jobs.fill.outcomes import Entry
 from webclf.jobs.fill.results import COLUMNS, Result, read_corrections, write_results

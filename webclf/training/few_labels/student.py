@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from webclf.model.calibration import Floats, probabilities
-from webclf.model.fitted import Model, hash_sites
+from webclf.model.fitted import Model
 from webclf.training.backend import FoldOutputs, LocalBackend
 from webclf.training.dataset import PageDataset, Rows
 from webclf.training.few_labels.teacher import Teacher
@@ -40,12 +40,8 @@ class StudentBackend(LocalBackend):
         taught = self._taught(np.arange(len(data)), settings)
         model: Any = LocalBackend(taught).fit(settings, C)
         # An audit may score the pool's pages, since nobody has told the model their labels.
-        return replace(
-            model,
-            seen=np.unique(data.fingerprints),
-            seen_sites=np.sort(hash_sites(set(data.sites) - {None})),
-            info=model.info | {"rows": len(data), "unlabelled": len(taught) - len(data)},
-        )
+        info = model.info | {"rows": len(data), "unlabelled": len(taught) - len(data)}
+        return replace(data.model(model.weighting, model.svm), info=info)
 
     def _taught(self, known: Rows, settings: Settings) -> PageDataset:
         """Return the labelled pages, then the pool with the labels that `known` leads to."""

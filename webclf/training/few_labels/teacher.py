@@ -19,12 +19,11 @@ from webclf.folding import fold
 from webclf.model.calibration import RULED_OUT, Floats, probabilities
 from webclf.page import PLAIN_TEXT, Page
 from webclf.threads import count_threads, map_threads
+from webclf.training.dataset import Rows
 from webclf.training.few_labels.pool import Pool
 from webclf.training.few_labels.similarity import Matrix, Similarity, centred_rows
 from webclf.training.splits import Fold, number_units
 from webclf.wording import listed
-
-Rows = NDArray[np.intp]
 
 _SHARPNESS = 2.5
 # The predicted sizes of the classes are trusted as much as a random sample of this many pages.
