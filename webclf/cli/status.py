@@ -33,6 +33,7 @@ def command(
     from webclf.store.status import read_status
 
     with Store.open(db) as store:
+        store.freeze_view()
         status = read_status(store)
         n_examined, stand_ins = count_stand_ins(store)
     if as_json:

@@ -14,7 +14,7 @@ from webclf.sheets import FilePath
 from webclf.sites import site_of
 from webclf.sources.seeds import Seed
 from webclf.store import removal
-from webclf.store.cache_file import delete_cached_corpus
+from webclf.store.cache_file import delete_caches
 from webclf.store.connection import transaction
 from webclf.store.database import Entry, Store
 from webclf.store.seeds import StoredSeed, read_seeds, seeds_by_key
@@ -49,7 +49,7 @@ def remove(db: FilePath, names: str | Sequence[str]) -> list[Removal]:
         steered = next((seed for seed in kept if seed.steered), None)
         removal.delete_with_pages(store.connection, gone, page_ids, Scopes(kept).owner, steered)
         removal.ban_sites(store.connection, [*filter(None, map(contents.site_named, names))])
-    delete_cached_corpus(db)
+    delete_caches(db)
     return found
 
 

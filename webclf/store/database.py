@@ -138,6 +138,10 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
+    def freeze_view(self) -> None:
+        """Make all further reads see the store as the next one does, even during a crawl."""
+        self.connection.exec_driver_sql("BEGIN")
+
     def count_pages(self, labelled: bool = False) -> int:
         query = select(func.count()).select_from(pages)
         if labelled:
