@@ -1,6 +1,7 @@
 """Which fits a sweep still has to make."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -10,7 +11,7 @@ from webclf.errors import InputError
 from webclf.sweeps.defaults import GRID, MAX_TIME, REPEATS, TOL
 from webclf.sweeps.folder import FitLog
 from webclf.sweeps.results import OWN_SOLVERS, PEER_SOLVERS, Fit, Method
-from webclf.sweeps.timing import TimingTask, budget_after_failure
+from webclf.sweeps.timing import TimingTask
 from webclf.training.dataset import Dataset
 from webclf.training.settings import Settings
 
@@ -96,42 +97,30 @@ class Plan:
         }
         grid, limits = tuple(self.grid), (self.tol, self.max_time)
         traced_C = min(grid, key=lambda C: max(C, 1 / C))
-        cold: dict[tuple[Method, float | None], list[TimingTask]] = {}
+        failed = tuple(fit for fit in log.fits if not (fit.converged or fit.warm))
+        cold: defaultdict[tuple[Method, float | None], list[TimingTask]] = defaultdict(list)
         for C, (method, parameters) in product(grid, methods.items()):
-            if repeats := tuple(self._missing_repeats(log, method, C)):
-                task = TimingTask(method, parameters, (C,), *limits, repeats, traced=traced_C == C)
-                task = replace(task, failed_below=self._failed_below(log, method, C))
-                cold.setdefault((method, None if method.solver == "pegasos" else C), []).append(
-                    task
-                )
+            task = TimingTask(method, parameters, (C,), *limits, earlier=failed)
+            if repeats := tuple(self._missing_repeats(log, task)):
+                trial = cold[method, None if task.budget_depends_on_fits else C]
+                trial.append(replace(task, repeats=repeats, traced=traced_C == C))
         trials = list(cold.values())
         first_variants = {m.solver: m for m in reversed(methods) if not m.is_peer}
         for method in reversed(first_variants.values()) if len(grid) > 1 else ():
-            if not all(self._is_final(log, log.get(method, C, 1, warm=True)) for C in grid):
-                trials.append([TimingTask(method, methods[method], grid, *limits, warm=True)])
+            task = TimingTask(method, methods[method], grid, *limits, warm=True)
+            if not all(_is_final(log.get(method, C, 1, warm=True), task, log) for C in grid):
+                trials.append([task])
         return trials
 
-    def _missing_repeats(self, log: FitLog, method: Method, C: float) -> Iterable[int]:
+    def _missing_repeats(self, log: FitLog, task: TimingTask) -> Iterable[int]:
         for repeat in range(1, self.repeats + 1):
-            fit = log.get(method, C, repeat)
-            if not self._is_final(log, fit):
+            fit = log.get(task.method, task.grid[0], repeat)
+            if not _is_final(fit, task, log):
                 yield repeat
             elif fit and not fit.converged:
                 break
 
-    def _failed_below(self, log: FitLog, method: Method, C: float, warm: bool = False) -> bool:
-        """Tell whether a method has failed at a smaller C, with at least today's budget."""
-        return any(
-            (fit.method, fit.warm, fit.converged) == (method, warm, False)
-            and fit.C < C
-            and fit.max_time >= self.max_time
-            for fit in log.fits
-        )
 
-    def _is_final(self, log: FitLog, fit: Fit | None) -> bool:
-        """Tell whether a saved fit is kept. One that ran out of time is redone if there is more."""
-        if fit is None or fit.converged:
-            return fit is not None
-        if self._failed_below(log, fit.method, fit.C, fit.warm):
-            return fit.max_time >= budget_after_failure(fit.method, self.max_time)
-        return fit.max_time >= self.max_time
+def _is_final(fit: Fit | None, task: TimingTask, log: FitLog) -> bool:
+    """Tell whether a saved fit is kept. One that ran out of time is redone if there is more."""
+    return fit is not None and (fit.converged or fit.max_time >= task.budget(fit.C, log.fits))

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -141,11 +142,11 @@ def _pages_again(source: Source, data: Dataset) -> Iterable[Page]:
 
 def fits_of(split: Split, trial: Sequence[TimingTask]) -> Iterator[Fit]:
     """Yield the fits of one method's tasks, which come by rising C."""
-    failed = False
+    made: list[Fit] = []
     for task in trial:
-        task = task.after_failure() if failed or task.failed_below else task
+        task = replace(task, earlier=(*task.earlier, *made))
         for fit in (peer_fits if task.method.is_peer else timed_fits)(split, task):
-            failed |= not fit.converged
+            made.append(fit)
             yield fit
 
 

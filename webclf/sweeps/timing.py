@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -67,31 +67,37 @@ class TimingTask:
     warm: bool = False
     traced: bool = False
     """Whether the first repeat also records how the gap closes."""
-    failed_below: bool = False
-    """Whether an earlier sweep saw the method fail at a smaller C."""
+    earlier: tuple[Fit, ...] = ()
+    """Fits made before this task, on which its budget may depend."""
 
-    def after_failure(self) -> "TimingTask":
-        """Return this task as it is run once its method has failed at a smaller C."""
-        return replace(self, max_time=budget_after_failure(self.method, self.max_time))
+    def budget(self, C: float, made: Iterable[Fit] = ()) -> float:
+        """Return the seconds that a fit at C may take, once the task has `made` these fits.
+
+        Pegasos's epochs grow in proportion to C, so above a C that it failed with all its time, it
+        gets only enough to show its gap.
+        """
+        is_hopeless = self.budget_depends_on_fits and any(
+            (fit.method, fit.warm, fit.converged) == (self.method, self.warm, False)
+            and fit.C < C
+            and fit.max_time >= self.max_time
+            for fit in (*self.earlier, *made)
+        )
+        return self.max_time / 10 if is_hopeless else self.max_time
+
+    @property
+    def budget_depends_on_fits(self) -> bool:
+        return self.method.solver == "pegasos"
 
     def estimator(self, task: str, **overrides: Any) -> Any:
         """Return the method's estimator at the first C."""
         stop = {
             "C": self.grid[0],
             "tol": self.tol,
-            "max_time": self.max_time,
+            "max_time": self.budget(self.grid[0]),
             "max_iter": _NO_LIMIT,
         }
         parameters = self.parameters | SHARED_PROBLEMS | _AS_PUBLISHED | stop | overrides
         return make_estimator(self.method.solver, task, **parameters)
-
-
-def budget_after_failure(method: Method, max_time: float) -> float:
-    """Return a method's seconds at a C above one that it failed.
-
-    Pegasos's epochs grow in proportion to C, so it gets only enough to show its gap.
-    """
-    return max_time / 10 if method.solver == "pegasos" else max_time
 
 
 @contextmanager
@@ -132,10 +138,8 @@ def _fit_grid(split: Split, timing: TimingTask, repeat: int) -> list[Fit]:
     # A new estimator has no kernel rows, so each cold fit pays for its own.
     estimator = timing.estimator(split.task, warm_start=timing.warm)
     fits: list[Fit] = []
-    max_time = timing.max_time
     for C in timing.grid:
-        if fits and not fits[-1].converged:
-            max_time = budget_after_failure(timing.method, timing.max_time)
+        max_time = timing.budget(C, fits)
         estimator.set_params(C=C, max_time=max_time)
         start = perf_counter()
         estimator.fit(split.X, split.y)
