@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.cluster.reading import add_up, count_worker_threads, map_beside, partitions_for
+from webclf.cluster.reading import (
+    add_up,
+    count_worker_threads,
+    homes_of,
+    map_beside,
+    partitions_for,
+)
 from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
 from webclf.labels import Labels, combined
@@ -25,7 +31,7 @@ from webclf.sources.partitions import Partition
 from webclf.training.census import Census
 from webclf.training.dataset import PageDataset, Rows
 from webclf.training.loading import page_dataset
-from webclf.training.selection import Selection
+from webclf.training.selection import Selection, join_repeats, page_keys
 from webclf.training.settings import Settings
 
 MAX_SAMPLE = 100_000
@@ -41,6 +47,8 @@ class Shard:
     spellings: Counter[str]
     labels: NDArray[np.object_]
     """Once all partitions have been read: in their one spelling, and "" for a page left out."""
+    repeats: NDArray[np.bool_]
+    """The rows that only give one more label to a page that an earlier row lists."""
 
     def __sizeof__(self) -> int:
         return self.corpus.__sizeof__()
@@ -51,6 +59,8 @@ class Sample(NamedTuple):
 
     corpus: Corpus
     keys: Hashes
+    labels: NDArray[np.object_]
+    repeats: NDArray[np.bool_]
     places: Rows
     """For each page, the number of its shard and its row there."""
 
@@ -58,13 +68,13 @@ class Sample(NamedTuple):
     def of(cls, shard: Shard, number: int) -> "Sample":
         corpus = shard.corpus.without_terms()
         keys = corpus.fingerprints ^ hash_sites(page.name for page in corpus.pages)
-        return cls(corpus, keys, np.column_stack([[number] * len(keys), range(len(keys))]))
+        places = np.column_stack([np.full(len(keys), number), np.arange(len(keys))])
+        return cls(corpus, keys, shard.labels, shard.repeats, places)
 
     def merge(self, other: "Sample", size: int) -> "Sample":
-        keys = np.concatenate([self.keys, other.keys])
-        kept = np.sort(np.argsort(keys, kind="stable")[:size])
-        places = np.concatenate([self.places, other.places]).astype(np.intp)
-        return Sample((self.corpus + other.corpus)[kept], keys[kept], places[kept])
+        kept = np.sort(np.argsort(np.concatenate([self.keys, other.keys]), kind="stable")[:size])
+        columns: list[Any] = list(map(np.concatenate, zip(self[1:], other[1:], strict=True)))
+        return Sample((self.corpus + other.corpus)[kept], *(column[kept] for column in columns))
 
 
 def read_shards(
@@ -94,34 +104,62 @@ def read_shards(
     if not shards:
         Census().target()
 
+    shards = map_beside(client, "respell", _respell, shards, share(client, spelling))
+    if settings.multi_label:
+        shards = _join_repeats(client, shards)
     samples = [submit_near(client, None, "sample", Sample.of, s, n) for n, s in enumerate(shards)]
     sample = add_up(client, partial(Sample.merge, size=MAX_SAMPLE), samples).result()
-    sampled_labels = _respelt(sample.corpus, spelling)
-    selection = Selection.of(sample.corpus, sampled_labels)
-    shards = map_beside(client, "select", _select, shards, share(client, (spelling, selection)))
+    selection = Selection.of(sample.corpus, sample.labels)
+    shards = map_beside(client, "select", _select, shards, share(client, selection))
     censuses = map_beside(client, "census", operator.attrgetter("census"), shards)
     census = add_up(client, operator.add, censuses).result()
-    reasons = selection.reasons(sample.corpus, sampled_labels)
-    data = page_dataset(sample.corpus, sampled_labels, reasons, selection, census, settings)
+    reasons = selection.reasons(sample.corpus, sample.labels, sample.repeats)
+    data = page_dataset(sample.corpus, sample.labels, reasons, selection, census, settings)
     return shards, data, sample.places[data.rows]
 
 
 def _read(part: Partition, options: FeatureOptions | None, known: Labels) -> Shard:
     census, labels = Census(), deepcopy(known)
     corpus = read_corpus(census.labelled(as_entries(tidy_labels(part(), labels))), options, 1)
-    return Shard(corpus, census, labels.counts, np.empty(0, object))
+    return Shard(corpus, census, labels.counts, np.empty(0, object), np.zeros(len(corpus), bool))
 
 
-def _respelt(corpus: Corpus, spelling: dict[str, Any]) -> NDArray[np.object_]:
+def _respell(shard: Shard, spelling: dict[str, Any]) -> Shard:
     def respell(label: Any) -> Any:
         return combined(*map(spelling.get, label)) if isinstance(label, tuple) else spelling[label]
 
-    return as_objects(respell(page.label) for page in corpus.pages)
+    return replace(shard, labels=as_objects(respell(page.label) for page in shard.corpus.pages))
 
 
-def _select(shard: Shard, choices: tuple[dict[str, Any], Selection]) -> Shard:
-    spelling, selection = choices
-    labels = _respelt(shard.corpus, spelling)
-    reasons = selection.reasons(shard.corpus, labels)
+def _join_repeats(client: Any, shards: list[Any]) -> list[Any]:
+    """Give a page that is listed once for each label all of them, whichever shards list it."""
+    listings = map_beside(client, "listing", _keys_and_labels, shards)
+    joined = submit_near(client, None, "join", _join_listings, *listings)
+    relabelled = []
+    for number, home in enumerate(homes_of(client, shards)):
+        part = submit_near(client, None, "part", operator.itemgetter(number), joined)
+        relabelled.append(submit_near(client, home, "relabel", _relabel, shards[number], part))
+    return relabelled
+
+
+def _keys_and_labels(shard: Shard) -> tuple[Hashes, NDArray[np.object_]]:
+    return page_keys(shard.corpus), shard.labels
+
+
+def _join_listings(*listings: tuple[Hashes, NDArray[np.object_]]) -> list[tuple[Any, Any]]:
+    """Return each shard's part of what `join_repeats` gives for all of them."""
+    labels, repeats = join_repeats(*map(np.concatenate, zip(*listings, strict=True)))
+    ends = np.cumsum([len(keys) for keys, _ in listings[:-1]], dtype=int)
+    return list(zip(np.split(labels, ends), np.split(repeats, ends), strict=True))
+
+
+def _relabel(shard: Shard, joined: tuple[Any, Any]) -> Shard:
+    labels, repeats = joined
+    return replace(shard, labels=labels, repeats=repeats)
+
+
+def _select(shard: Shard, selection: Selection) -> Shard:
+    labels = shard.labels
+    reasons = selection.reasons(shard.corpus, labels, shard.repeats)
     census = shard.census + Census.of(shard.corpus.names, labels.tolist(), reasons)
     return replace(shard, census=census, labels=np.where(reasons == "", labels, ""))

@@ -29,7 +29,7 @@ from webclf.training.few_labels.pool import MAX_PAGES, PageSample, Pool, Teachin
 from webclf.training.group_labels import weigh_group_labels, with_group_labels
 from webclf.training.label_limits import check_label_count, check_solver_limits, within_label_limit
 from webclf.training.second_reading import SecondReading
-from webclf.training.selection import REPEAT, Selection, join_repeats, page_keys
+from webclf.training.selection import Selection, join_repeats, page_keys
 from webclf.training.settings import Settings
 from webclf.wording import counted
 
@@ -134,7 +134,7 @@ def corpus_dataset(
     if settings.multi_label:
         labels, repeats = join_repeats(page_keys(pages), labels)
     selection = Selection.of(pages, labels)
-    reasons = np.where(repeats, REPEAT, selection.reasons(pages, labels))
+    reasons = selection.reasons(pages, labels, repeats)
     census += Census.of(pages.names, labels.tolist(), reasons)
     teaching = (teaching or Teaching()).spelt_as(census.kept)
     rows = teaching.pool_rows(corpus, labelled, settings.seed)

@@ -64,14 +64,20 @@ class Selection:
         )
         return cls(stand_ins, frozenset(mostly))
 
-    def reasons(self, corpus: Corpus, labels: NDArray[Any]) -> NDArray[np.object_]:
-        """Return why each page is left out, or "" if it is trained on."""
+    def reasons(
+        self, corpus: Corpus, labels: NDArray[Any], repeats: NDArray[np.bool_]
+    ) -> NDArray[np.object_]:
+        """Return why each page is left out, or "" if it is trained on.
+
+        `repeats` are the rows whose labels `join_repeats` has given to an earlier one.
+        """
         reasons = self.stand_ins.kinds(corpus)
         for row in np.flatnonzero(reasons):
             wanted = corpus.pages[row].label_source == "manual"
             wanted |= not self.stand_in_labels.isdisjoint(members(labels[row]))
             reasons[row] = "" if wanted and corpus.usable[row] else f"as unusable ({reasons[row]})"
         reasons[(reasons == "") & ~corpus.usable] = NO_TEXT
+        reasons[repeats] = REPEAT
         return reasons
 
     def taught(self, kept: Corpus, y: NDArray[Any], target: Target) -> StandIns:
