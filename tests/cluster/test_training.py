@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -5,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix, vstack
 
-from webclf import train_on_cluster
+from tests.features.test_characters import inflected_pages
+from webclf import Page, train_on_cluster
 from webclf.cluster import backend, boilerplate, fitting, shards
 from webclf.cluster.backend import TOL, DaskBackend
 from webclf.errors import InputError
@@ -96,6 +98,17 @@ def test_a_cluster_trains_the_model_of_one_machine_on_the_same_folds(client, sou
     assert np.array_equal(there.model.seen, here.model.seen)
 
 
+def test_the_workers_alone_read_a_source_that_needs_characters(client, tmp_path, monkeypatch):
+    pages = inflected_pages(0)
+    records = [{"html": page.body.decode(), "label": page.label} for page in pages]
+    (path := tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, records)))
+    expected = load_dataset(path).profile
+    monkeypatch.setattr(Page, "__init__", None)  # Pages that come from a worker are unpickled.
+    there = train_on_cluster(path, client, Settings(C=0.1, folds=2), 4)
+    assert there.data.profile == expected
+    assert "characters" in there.model.weighting.options.fields
+
+
 def test_folds_from_a_sample_still_hold_out_whole_sites(client, source, monkeypatch):
     monkeypatch.setattr(shards, "MAX_SAMPLE", 60)
     there = DaskBackend(client, *shards.read_shards(client, source, Settings(), 3))
@@ -128,7 +141,7 @@ def test_a_killed_worker_changes_nothing(
 
     monkeypatch.setattr(owner, step, with_a_kill)
     model = train_on_cluster(source, client, ONE_FIT, 4).model
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert killed[0] not in client.nthreads()
     assert model.info == undisturbed.info
     assert np.array_equal(model.svm.weights, undisturbed.svm.weights)

@@ -24,15 +24,12 @@ from webclf.model.decision import DecisionFunction
 from webclf.model.fitted import Hashes, Model, hash_sites
 from webclf.model.page_model import PageModel
 from webclf.model.targets import LabelTarget
-from webclf.page import Page
 from webclf.remote import check_workers, share, submit_near
 from webclf.sheets import FilePath
-from webclf.sources.pages import as_entries, read_items
 from webclf.sources.tables import is_table
 from webclf.training.backend import FOLD_TOL, TOL, FoldOutputs, Result
 from webclf.training.dataset import PageDataset, Rows
 from webclf.training.one_vs_rest import describe_pruning
-from webclf.training.second_reading import SecondReading
 from webclf.training.settings import Settings
 from webclf.training.splits import Fold
 from webclf.training.trainer import Training, train
@@ -58,15 +55,7 @@ def train_on_cluster(
     check_workers(client)
     read = partial(read_shards, client, source, n_parts=partitions)
     backend = DaskBackend(client, *read(settings), read)
-    data = backend.data
-    if settings.features is None and settings.folds != 0:
-        pages = (
-            entry
-            for entry in as_entries(read_items(source, settings.multi_label))
-            if isinstance(entry, Page)
-        )
-        data = replace(data, second_reading=SecondReading.of(pages, len(data)))
-    training = train(data, settings, backend=backend)
+    training = train(backend.data, settings, backend=backend)
     if training.model.info["rows"] > MAX_SEEN:
         training.notes.append(f"`evaluate` will recognise only {MAX_SEEN:,} of the training pages.")
     return training

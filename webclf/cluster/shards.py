@@ -31,6 +31,7 @@ from webclf.sources.partitions import Partition
 from webclf.training.census import Census
 from webclf.training.dataset import PageDataset, Rows
 from webclf.training.loading import page_dataset
+from webclf.training.second_reading import SourceProfile
 from webclf.training.selection import Selection, join_repeats, page_keys
 from webclf.training.settings import Settings
 
@@ -44,6 +45,7 @@ class Shard:
 
     corpus: Corpus
     census: Census
+    profile: SourceProfile
     spellings: Counter[str]
     labels: NDArray[np.object_]
     """Once all partitions have been read: in their one spelling, and "" for a page left out."""
@@ -111,17 +113,24 @@ def read_shards(
     sample = add_up(client, partial(Sample.merge, size=MAX_SAMPLE), samples).result()
     selection = Selection.of(sample.corpus, sample.labels)
     shards = map_beside(client, "select", _select, shards, share(client, selection))
-    censuses = map_beside(client, "census", operator.attrgetter("census"), shards)
-    census = add_up(client, operator.add, censuses).result()
+    census, profile = (_total(client, shards, name) for name in ("census", "profile"))
     reasons = selection.reasons(sample.corpus, sample.labels, sample.repeats)
     data = page_dataset(sample.corpus, sample.labels, reasons, selection, census, settings)
-    return shards, data, sample.places[data.rows]
+    return shards, replace(data, profile=profile), sample.places[data.rows]
+
+
+def _total(client: Any, shards: list[Any], field: str) -> Any:
+    """Return the sum of one field of all the shards."""
+    parts = map_beside(client, field, operator.attrgetter(field), shards)
+    return add_up(client, operator.add, parts).result()
 
 
 def _read(part: Partition, options: FeatureOptions | None, known: Labels) -> Shard:
-    census, labels = Census(), deepcopy(known)
-    corpus = read_corpus(census.labelled(as_entries(tidy_labels(part(), labels))), options, 1)
-    return Shard(corpus, census, labels.counts, np.empty(0, object), np.zeros(len(corpus), bool))
+    census, profile, labels = Census(), SourceProfile(), deepcopy(known)
+    pages = census.labelled(as_entries(tidy_labels(part(), labels)))
+    corpus = read_corpus(profile.measure(pages), options, 1)
+    no_repeats = np.zeros(len(corpus), bool)
+    return Shard(corpus, census, profile, labels.counts, np.empty(0, object), no_repeats)
 
 
 def _respell(shard: Shard, spelling: dict[str, Any]) -> Shard:

@@ -103,8 +103,8 @@ class LocalBackend:
 
     def read_again(self, settings: Settings) -> tuple[PageDataset, Backend]:
         data = self.data
-        assert isinstance(data, PageDataset) and data.second_reading and settings.features
-        corpus = data.second_reading.read(data.rows, settings.features, settings.n_jobs)
+        assert isinstance(data, PageDataset) and data.kept_pages and settings.features
+        corpus = data.kept_pages.read(data.rows, settings.features, settings.n_jobs)
         data = replace(data, corpus=corpus)
         return data, LocalBackend(data)
 

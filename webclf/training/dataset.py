@@ -20,7 +20,7 @@ from webclf.model.scaling import Scale
 from webclf.model.targets import Target
 from webclf.model.trust import StandIns
 from webclf.sources.tables import Columns
-from webclf.training.second_reading import SecondReading
+from webclf.training.second_reading import KeptPages, SourceProfile
 from webclf.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -139,8 +139,10 @@ class PageDataset(LocalDataset):
     rows: Rows
     """Where each page stood among those that were read."""
     stand_ins: StandIns
-    second_reading: SecondReading | None = None
-    """The pages themselves, if they were few enough to keep."""
+    profile: SourceProfile | None = None
+    """What decides whether the pages are read again, if the backend can do that."""
+    kept_pages: KeptPages | None = None
+    """The pages themselves, which the local backend reads again."""
 
     @property
     def nbytes(self) -> int:

@@ -28,7 +28,7 @@ from webclf.training.dataset import LocalDataset, PageDataset, TableDataset
 from webclf.training.few_labels.pool import MAX_PAGES, PageSample, Pool, Teaching
 from webclf.training.group_labels import weigh_group_labels, with_group_labels
 from webclf.training.label_limits import check_label_count, check_solver_limits, within_label_limit
-from webclf.training.second_reading import SecondReading
+from webclf.training.second_reading import KeptPages
 from webclf.training.selection import Selection, join_repeats, page_keys
 from webclf.training.settings import Settings
 from webclf.wording import counted
@@ -94,13 +94,13 @@ def load_pages(
         return page
 
     # Only folds can tell whether a second reading does better.
-    again = None if settings.features or settings.folds == 0 else SecondReading()
-    stream = map(keep_text, again.keep(pages()) if again else pages())
+    kept = None if settings.features or settings.folds == 0 else KeptPages()
+    stream = map(keep_text, kept.keep(pages()) if kept else pages())
     corpus = read_corpus(stream, settings.features, settings.n_jobs)
     known = as_objects(page.label or None for page in corpus.pages)
     known[: len(given)] = as_objects(given)
     data = corpus_dataset(corpus, known, settings, census, teaching, texts.__getitem__)
-    return replace(data, second_reading=again)
+    return replace(data, profile=kept.profile, kept_pages=kept) if kept else data
 
 
 def _relabelled(pages: Iterable[Any], labels: NDArray[Any], given: list[Any]) -> Iterator[Page]:

@@ -5,9 +5,8 @@ training and predicting several times as slow, so they are not even tried on Eng
 source, and are kept only if the folds score better with them.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from isal import isal_zlib
@@ -18,7 +17,7 @@ from webclf.features.html.main_text import main_text
 from webclf.features.options import CHARACTERS, FIELDS, FeatureOptions
 from webclf.page import Page
 
-_MAX_PAGES, _MAX_BYTES = 5000, 2**26
+_MAX_PAGES, _MAX_BYTES = 5000, 2**28
 _MAX_PAGES_TIMES_LABELS = 200_000
 # Above this score on words alone, there is too little left to gain.
 _GOOD_ENOUGH = 0.95
@@ -27,54 +26,73 @@ _ENGLISH_WORDS, _ENGLISH_SHARE, _PAGES_TO_TELL = ("the", "and", "of", "that", "w
 
 
 def with_characters(options: FeatureOptions) -> FeatureOptions:
+    """Return the options with runs of characters as one more field."""
     # Weights by label suit words that name a topic, and would mute the endings and the style.
     fields = (*options.fields, CHARACTERS)
     return replace(options, fields=fields, recipes=FIELDS, label_weights=False)
 
 
-class SecondReading:
-    """Keeps a stream's labelled pages, compressed, for as long as they may be worth it."""
+@dataclass
+class SourceProfile:
+    """The size and language of a source's labelled pages. Those of its partitions add up."""
 
-    def __init__(self) -> None:
-        self._pages: list[tuple[Page, bytes]] | None = []
-        self._n_bytes = 0
-        self._words: Counter[str] = Counter()
+    n_pages: int = 0
+    n_bytes: int = 0
+    first_pages: list[tuple[int, int]] = field(default_factory=list)
+    """For each of the first pages, its number of common English words, and of all words."""
 
-    @classmethod
-    def of(cls, pages: Iterable[Page], n_labelled: int) -> "SecondReading | None":
-        """Read as far into a stream as it takes to tell whether it may be worth it."""
-        reading = cls()
-        if n_labelled > _MAX_PAGES or any(reading._pages is None for _ in reading.keep(pages)):
-            return None
-        return reading
-
-    def keep(self, pages: Iterable[Page]) -> Iterator[Page]:
-        """Pass the pages on."""
+    def measure(self, pages: Iterable[Page]) -> Iterator[Page]:
+        """Pass the pages on, and count those that have a label."""
         for page in pages:
-            if self._pages is not None and page.label:
-                if len(self._pages) < _PAGES_TO_TELL:
-                    self._words.update(main_text(page).lower().split())
-                body = isal_zlib.compress(page.body, 1)
-                self._pages.append((page.without_body(), body))
-                self._n_bytes += len(body)
-                too_large = len(self._pages) > _MAX_PAGES or self._n_bytes > _MAX_BYTES
-                if too_large or (len(self._pages) == _PAGES_TO_TELL and self._is_english):
-                    self._pages = None
+            if page.label:
+                self.n_pages += 1
+                self.n_bytes += len(page.body)
+                if self.n_pages <= _PAGES_TO_TELL:
+                    words = main_text(page).lower().split()
+                    self.first_pages.append((sum(map(words.count, _ENGLISH_WORDS)), len(words)))
             yield page
 
-    def may_help(self, n_labels: int, score: float) -> bool:
-        """Tell whether to try characters for this many labels, given the score without them."""
-        is_small = self._pages and len(self._pages) * n_labels <= _MAX_PAGES_TIMES_LABELS
-        return bool(is_small) and score < _GOOD_ENOUGH and not self._is_english
+    def __add__(self, later: "SourceProfile") -> "SourceProfile":
+        first_pages = (self.first_pages + later.first_pages)[:_PAGES_TO_TELL]
+        sizes = self.n_pages + later.n_pages, self.n_bytes + later.n_bytes
+        return SourceProfile(*sizes, first_pages)
 
-    def read(self, rows: NDArray[np.intp], options: FeatureOptions, n_jobs: int | None) -> Corpus:
-        """Parse these of the labelled pages."""
-        assert self._pages is not None
-        kept = map(self._pages.__getitem__, rows.tolist())
-        pages = (replace(page, body=isal_zlib.decompress(body)) for page, body in kept)
-        return read_corpus(pages, options, n_jobs)
+    @property
+    def rules_out_characters(self) -> bool:
+        """Whether characters will not be tried, whatever pages follow."""
+        too_large = self.n_pages > _MAX_PAGES or self.n_bytes > _MAX_BYTES
+        return too_large or (self.n_pages >= _PAGES_TO_TELL and self._is_english)
+
+    def characters_may_help(self, n_labels: int, score: float) -> bool:
+        """Tell whether to try characters for this many labels, given the score without them."""
+        if self.rules_out_characters or self._is_english:
+            return False
+        return self.n_pages * n_labels <= _MAX_PAGES_TIMES_LABELS and score < _GOOD_ENOUGH
 
     @property
     def _is_english(self) -> bool:
-        n_english = sum(self._words[word] for word in _ENGLISH_WORDS)
-        return n_english >= _ENGLISH_SHARE * self._words.total()
+        n_english = sum(n_english for n_english, _ in self.first_pages)
+        return n_english >= _ENGLISH_SHARE * sum(n_words for _, n_words in self.first_pages)
+
+
+class KeptPages:
+    """Keeps a stream's labelled pages, compressed, for as long as they may be read again."""
+
+    def __init__(self) -> None:
+        self.profile = SourceProfile()
+        self._pages: list[tuple[Page, bytes]] = []
+
+    def keep(self, pages: Iterable[Page]) -> Iterator[Page]:
+        """Pass the pages on."""
+        for page in self.profile.measure(pages):
+            if self.profile.rules_out_characters:
+                self._pages.clear()
+            elif page.label:
+                self._pages.append((page.without_body(), isal_zlib.compress(page.body, 1)))
+            yield page
+
+    def read(self, rows: NDArray[np.intp], options: FeatureOptions, n_jobs: int | None) -> Corpus:
+        """Parse these of the labelled pages."""
+        kept = map(self._pages.__getitem__, rows.tolist())
+        pages = (replace(page, body=isal_zlib.decompress(body)) for page, body in kept)
+        return read_corpus(pages, options, n_jobs)

@@ -235,8 +235,8 @@ def _try_characters(choice: _Choice) -> _Choice:
     if not (
         isinstance(data, PageDataset)
         and settings.features
-        and data.second_reading
-        and data.second_reading.may_help(len(data.target.names), score)
+        and data.profile
+        and data.profile.characters_may_help(len(data.target.names), score)
     ):
         return choice
     settings = replace(settings, features=with_characters(settings.features))
