@@ -12,6 +12,7 @@ from distributed import Client
 import webclf as package
 from webclf import remote
 from webclf.cluster import connection, reading
+from webclf.cluster.fitting import Fitting
 from webclf.errors import InputError
 from webclf.model.prediction import predict_pages
 from webclf.sources.pages import read_entries
@@ -112,6 +113,22 @@ def test_a_cluster_without_workers(monkeypatch):
         connection.connect(cluster.scheduler_address),
     ):
         pass
+
+
+def test_a_job_that_loses_all_its_workers_ends(monkeypatch, source):
+    def after_losing_the_workers(*arguments):
+        cluster.scale(0)
+        return submit_round(*arguments)
+
+    submit_round = Fitting._round
+    monkeypatch.setattr(Fitting, "_round", after_losing_the_workers)
+    monkeypatch.setattr(connection, "NO_WORKERS_SECONDS", 0.5)
+    with (
+        connection.local_cluster(1) as cluster,
+        pytest.raises(InputError, match="lost all its workers"),
+        connection.connect(cluster.scheduler_address) as client,
+    ):
+        package.train_on_cluster(source, client, Settings(C=10, folds=0), 4)
 
 
 def test_without_dask_the_option_says_what_to_install(monkeypatch):

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from webclf.errors import InputError
@@ -13,6 +15,8 @@ from webclf.remote import check_workers
 from webclf.threads import count_threads
 
 CONNECT_SECONDS = 5
+NO_WORKERS_SECONDS = 60
+"""How long a job waits for a new worker once it has lost all."""
 
 
 def local_cluster(n_workers: int, threads_per_worker: int = 1) -> Any:
@@ -40,6 +44,40 @@ async def _greet(address: str) -> None:
 
 
 @contextmanager
+def _failing_without_workers(client: Any) -> Iterator[None]:
+    """End the block with an error if the cluster has lost all its workers, and gains none.
+
+    Dask would wait for ever, so a thread watches, and cancels whatever the block waits for.
+    """
+    from distributed import Future
+
+    ended, gave_up = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        last_seen = time.monotonic()
+        with suppress(Exception):  # If the scheduler is gone, the block hears of it by itself.
+            while not ended.wait(NO_WORKERS_SECONDS / 20):
+                if client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > NO_WORKERS_SECONDS:
+                    gave_up.set()
+                    client.cancel([Future(key, client) for key in list(client.futures)])
+
+    threading.Thread(target=watch, name="webclf cluster watch", daemon=True).start()
+    try:
+        yield
+    except CancelledError:
+        if not gave_up.is_set():
+            raise
+        raise InputError(
+            f"The cluster lost all its workers, and none came within {NO_WORKERS_SECONDS} s. "
+            f"Start some, and run the command again: dask worker {client.scheduler.address}"
+        ) from None
+    finally:
+        ended.set()
+
+
+@contextmanager
 def connect(address: str) -> Iterator[Any]:
     """Yield a client for "local", or for a scheduler's address such as tcp://host:8786."""
     with needs_extra("cluster", "--cluster"):
@@ -60,7 +98,8 @@ def connect(address: str) -> Iterator[Any]:
         stack.enter_context(client)
         check_workers(client)
         try:
-            yield client
+            with _failing_without_workers(client):
+                yield client
         except (CancelledError, CommClosedError):
             raise InputError(f"The connection to the scheduler at {address} was lost.") from None
         except KilledWorker:

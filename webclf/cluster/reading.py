@@ -34,7 +34,8 @@ def partitions_for(
     labels = labels or Labels(multi_label=False)
     expected = _identity(source)
     for path in (source, os.path.abspath(source)):
-        if all(found == expected for found in client.run(_identity, path).values()):
+        by_worker = client.run(_identity, path, on_error="ignore")  # One may have just died.
+        if all(found == expected for found in by_worker.values()):
             yield from split_source(path, n_parts, labels.multi_label)
             return
     batch, n_bytes = [], 0
