@@ -41,6 +41,8 @@ class _Open(NamedTuple):
 
 
 class BestLinks(Queues):
+    """Keeps a shortlist of the best waiting links for each host, read anew after each commit."""
+
     def __init__(
         self,
         table: SteeringTable,
@@ -78,8 +80,8 @@ class BestLinks(Queues):
         self._shortlist.clear()
         n_rows = len(self._open) + _ROWS_READ + int(_ROWS_READ_PER_SECOND * min(elapsed, 1))
         if not self._list_stale(n_rows):
-            while unfit := self._list_best(n_rows):
-                self._table.hold_back(unfit)
+            while ruled_out := self._list_best(n_rows):
+                self._table.hold_back(ruled_out)
         self._listed_at, self._is_current = time.monotonic(), True
         for host in self._shortlist:
             self._wake_host(host)
@@ -104,14 +106,14 @@ class BestLinks(Queues):
         best = max((each.priority for each in awaited), default=0.0)
         n_rows_of = Counter(each.host for each in self._open.values())
         busy = {host for host, n in n_rows_of.items() if n >= self._per_host}
-        unfit: list[int] = []
+        ruled_out: list[int] = []
         # What is left of the budget is kept for the best links, however slow their hosts are.
         for candidate in self._table.candidates(min(n_rows, n_left + len(self._open)), busy):
             row, _, priority = candidate
             if row.id in self._open:
                 continue
-            if not self._is_fit(row):
-                unfit.append(row.id)
+            if not self._is_within_limits(row):
+                ruled_out.append(row.id)
                 continue
             best = max(best, priority)
             if priority < URGENT and (
@@ -124,13 +126,13 @@ class BestLinks(Queues):
             n_rows_of[host] += 1
             if n_rows_of[host] >= self._per_host:
                 busy.add(host)
-        return unfit
+        return ruled_out
 
     def _pages_left(self) -> int:
         spare = SPARE_REQUESTS * len(self._seeds) + SPARE_REQUESTS_PER_PAGE * self._scope.budget
         return max(0, self._scope.budget - self._n_used) if self._wasted_requests < spare else 0
 
-    def _is_fit(self, row: FrontierRow) -> bool:
+    def _is_within_limits(self, row: FrontierRow) -> bool:
         site = site_with_port(row.url)
         is_near = row.depth <= self._options.max_depth and self._scope.holds(row.url)
         return is_near and self._stored[site] < self._scope.limit(site)

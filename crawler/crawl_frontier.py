@@ -34,7 +34,7 @@ MAX_NOINDEX_PER_SEED = 1000
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
-def _pass() -> None:
+def _do_nothing() -> None:
     pass
 
 
@@ -51,6 +51,8 @@ class OpenRow:
 
 
 class CrawlFrontier(Frontier):
+    """Starts the visits that its queues choose, and commits their outcomes in batches."""
+
     def __init__(
         self,
         table: FrontierTable,
@@ -67,7 +69,9 @@ class CrawlFrontier(Frontier):
         self._seeds_moved = False
         self._table, self._scopes, self._options = table, scopes, options
         self._pace, self._seeds = pace, {seed.id: seed for seed in seeds}
-        self._on_page, on_seed_end = (_pass, advance) if options.overview else (advance, _pass)
+        self._on_page, on_seed_end = (
+            (_do_nothing, advance) if options.overview else (advance, _do_nothing)
+        )
         self._queues = self._open_queues(on_seed_end)
         self._fallbacks: dict[int, Fallbacks] = {}
         self._reported_rows: dict[int, FrontierRow] = {}

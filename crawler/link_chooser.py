@@ -27,6 +27,8 @@ _FILE_ENDINGS = frozenset(IGNORED_EXTENSIONS) - {"js", "py", "sh", "ai", "rb", "
 
 
 class LinkChooser:
+    """Turns URLs into links to queue, and remembers recent ones to spare the store."""
+
     def __init__(self, table: FrontierTable, scopes: Scopes, options: CrawlOptions) -> None:
         self._table, self._scopes, self._options = table, scopes, options
         self._seen_at_depth: dict[str, int] = {}

@@ -71,16 +71,18 @@ _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _FOR_ONE_ROBOT = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:")
 
 
-class Reading(NamedTuple):
+class PageLinks(NamedTuple):
+    """The links that may be followed from a page, and whether it may be stored."""
+
     links: list[str]
     noindex: bool
     redirect: str | None
     """The target of a refresh that comes at once."""
 
 
-def read_page(
+def read_links(
     page: Page, headers: HeaderPairs = (), with_links: bool = True, may_reload: bool = False
-) -> Reading:
+) -> PageLinks:
     """Read a page, or raise FetchError: one odd page must not end a crawl, and every resume.
 
     With `may_reload`, a refresh to the page itself is a redirect too, if it brings a cookie or
@@ -94,7 +96,7 @@ def read_page(
         raise FetchError(State.FAILED, "unreadable page", str(error)) from None
 
 
-def _read(page: Page, headers: HeaderPairs, with_links: bool, may_reload: bool) -> Reading:
+def _read(page: Page, headers: HeaderPairs, with_links: bool, may_reload: bool) -> PageLinks:
     found = _extract(page)
     if found["refresh"] or found["base"]:  # A browser that runs scripts ignores some of these.
         active = _extract(Page(_INERT.sub(" ", decode(page))))
@@ -106,19 +108,19 @@ def _read(page: Page, headers: HeaderPairs, with_links: bool, may_reload: bool) 
         differs = target != page.url or header_values(headers, "set-cookie")
         target = target if may_reload and differs else None
     if target and seconds <= _INSTANT_REFRESH_SECONDS:
-        return Reading([], noindex=False, redirect=target)
+        return PageLinks([], noindex=False, redirect=target)
     wishes = _directives([*found["robots"], *header_values(headers, "x-robots-tag")])
     links = []
     if with_links and not wishes & {"nofollow", "none"}:
         links = _resolve_all([*found["links"], *filter(None, [target])], base, page)
-    return Reading(links, noindex=bool(wishes & {"noindex", "none"}), redirect=None)
+    return PageLinks(links, noindex=bool(wishes & {"noindex", "none"}), redirect=None)
 
 
 def stored_links(record: Record) -> list[str]:
     """Return the links of a page in the store, which may have no URL or be unreadable."""
     with suppress(FetchError):
         if url := absolute(record.page.url):
-            return read_page(replace(record.page, url=url), record.headers).links
+            return read_links(replace(record.page, url=url), record.headers).links
     return []
 
 

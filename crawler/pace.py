@@ -49,6 +49,8 @@ class _Host:
 
 
 class Pace:
+    """Holds each request from `acquire` until it may start. `release` must follow."""
+
     def __init__(self, delay: float, pauses: Mapping[str, float]) -> None:
         self.new_pauses: dict[str, float] = {}
         """The Unix time until which each host is paused, for the store to remember."""

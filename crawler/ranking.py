@@ -15,7 +15,7 @@ from webclf.crawler.scorer import ScoredPage, Scorer
 from webclf.page import Page
 from webclf.store.frontier import URGENT, Batch, Link
 from webclf.store.status import WANTED_SCORE
-from webclf.store.steering import PARENT, Evidence, SteeringTable
+from webclf.store.steering import PARENT, LinkEvidence, SteeringTable
 from webclf.urls import host_of
 
 MAX_PARENTS = 64
@@ -36,7 +36,9 @@ class FoundLink(NamedTuple):
     parents: bytes = b""
 
 
-class Ranking:
+class LinkRanking:
+    """Decides when the scorer learns, and which links then get a new priority."""
+
     def __init__(self, table: SteeringTable, scorer: Scorer) -> None:
         self.promising = URGENT
         """The median priority that the last links which gave wanted pages would have now."""
@@ -83,16 +85,18 @@ class Ranking:
     def rank(self, batch: Batch, found: Sequence[FoundLink]) -> None:
         """Add to what is known of each link, and put its new priority in the batch."""
         # Of the links to one URL, the one that is queued is the shallowest, and then the plainest.
-        by_merit = sorted((each.link for each in found), key=lambda k: (k.depth, k.request_url))
-        for_url = {link.url: link for link in reversed(by_merit)}
+        preferred_first = sorted(
+            (each.link for each in found), key=lambda k: (k.depth, k.request_url)
+        )
+        for_url = {link.url: link for link in reversed(preferred_first)}
         known = self._table.known_links(list(for_url))
-        changed: dict[str, Evidence] = {}
+        changed: dict[str, LinkEvidence] = {}
         for link, anchor, parents in found:
             url = link.url
             row = known.get(url)
             if row and row.request_url and not link.request_url:
                 batch.links.append(link)  # The plainer spelling is the one to request.
-            old = changed.get(url) or (row.evidence if row else Evidence(url, link.depth))
+            old = changed.get(url) or (row.evidence if row else LinkEvidence(url, link.depth))
             new = _with_link(old, link.depth, anchor, parents)
             if not row or row.priority is None or new != old:
                 changed[url] = new
@@ -100,13 +104,13 @@ class Ranking:
         for (url, _, anchor, parents), priority in zip(links, self._score(links), strict=True):
             batch.ranked.append((*for_url[url], priority, host_of(url), anchor, parents))
 
-    def _score(self, links: Sequence[Evidence]) -> list[float]:
+    def _score(self, links: Sequence[LinkEvidence]) -> list[float]:
         parts = (links[at : at + _LINKS_AT_ONCE] for at in range(0, len(links), _LINKS_AT_ONCE))
         k = self._odds_factor
         unscaled = chain.from_iterable(map(self._scorer.links.priorities, parts))
         return [min(k * p / (k * p + 1 - p), _ALMOST_URGENT) for p in unscaled]
 
-    def rank_again(self, links: Sequence[Evidence]) -> list[float]:
+    def rank_again(self, links: Sequence[LinkEvidence]) -> list[float]:
         priorities = self._score(links)
         pairs = zip(priorities, links, strict=True)
         self._table.set_priorities([(p, host_of(link.url), link.url) for p, link in pairs])
@@ -163,7 +167,7 @@ def _odds(priority: float) -> float:
     return priority / (1 - priority)
 
 
-def _with_link(old: Evidence, depth: int, anchor: str, parents: bytes) -> Evidence:
+def _with_link(old: LinkEvidence, depth: int, anchor: str, parents: bytes) -> LinkEvidence:
     """Return the evidence with one more link to its URL."""
     depth = min(depth, old.depth)
     if len(old.parents) >= MAX_PARENTS * PARENT.size:
@@ -174,4 +178,4 @@ def _with_link(old: Evidence, depth: int, anchor: str, parents: bytes) -> Eviden
         anchor = f"{old.anchor} {anchor}".lstrip()[:MAX_ANCHOR_LENGTH]
     else:
         anchor = old.anchor
-    return Evidence(old.url, depth, anchor, old.parents + parents)
+    return LinkEvidence(old.url, depth, anchor, old.parents + parents)

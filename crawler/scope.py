@@ -19,7 +19,7 @@ from webclf.page import Label
 from webclf.store.seeds import StoredSeed
 from webclf.urls import bare_host
 
-Group = dict[tuple[bool, bool], dict[int, StoredSeed]]
+SeedsByRank = dict[tuple[bool, bool], dict[int, StoredSeed]]
 """Seeds by their `_rank`, and then by id."""
 
 _INDEX_PAGE = re.compile(r"/((index|default)\.\w+)?$", re.IGNORECASE)
@@ -106,11 +106,13 @@ def _enclosing(path: str) -> Iterator[str]:
 
 
 class Scopes:
+    """An index of seeds by their scopes, which follows them as they are redirected."""
+
     def __init__(self, seeds: Iterable[StoredSeed]) -> None:
-        self._at_url: defaultdict[str, Group] = defaultdict(dict)
-        self._at_path: defaultdict[str, Group] = defaultdict(dict)
-        self._in_directory: defaultdict[str, Group] = defaultdict(dict)
-        self._in_section: defaultdict[str, Group] = defaultdict(dict)
+        self._at_url: defaultdict[str, SeedsByRank] = defaultdict(dict)
+        self._at_path: defaultdict[str, SeedsByRank] = defaultdict(dict)
+        self._in_directory: defaultdict[str, SeedsByRank] = defaultdict(dict)
+        self._in_section: defaultdict[str, SeedsByRank] = defaultdict(dict)
         # A directory that was contested as typed stays so: when /sport moves to /sport/,
         # /news must not inherit the rest of the site.
         self._claims: defaultdict[str, set[Label | None]] = defaultdict(set)
@@ -132,7 +134,7 @@ class Scopes:
             if seed.steered:
                 self._steered[seed.id] = seed
 
-    def _groups(self, seed: StoredSeed) -> list[Group]:
+    def _groups(self, seed: StoredSeed) -> list[SeedsByRank]:
         groups = [self._at_url[seed.final_url]]
         if seed.is_crawled_in_full:
             path = _scope_path(seed)
@@ -200,7 +202,7 @@ class Scopes:
                     return seed
         return self._steered.get(finder_id)
 
-    def _candidates(self, url: str) -> Iterator[Group | None]:
+    def _candidates(self, url: str) -> Iterator[SeedsByRank | None]:
         yield self._at_url.get(url)
         for path in _enclosing(_path(url)):
             contested = self._contested(_directory(path))

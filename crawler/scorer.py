@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from webclf.page import Page
-from webclf.store.steering import Evidence
+from webclf.store.steering import LinkEvidence
 
 
 class ScoredPage(NamedTuple):
@@ -16,10 +16,10 @@ class ScoredPage(NamedTuple):
 
 
 class LinkScorer(Protocol):
-    def fit(self, links: Sequence[Evidence], scores: Sequence[float]) -> None:
+    def fit(self, links: Sequence[LinkEvidence], scores: Sequence[float]) -> None:
         """Learn from the scores of the pages to which these links led."""
 
-    def priorities(self, links: Sequence[Evidence]) -> list[float]:
+    def priorities(self, links: Sequence[LinkEvidence]) -> list[float]:
         """Return a number above 0 and below 1 for each link."""
 
 

@@ -35,6 +35,8 @@ class SeedQueue:
 
 
 class SeedQueues(Queues):
+    """Takes rows from each host's seeds in turn, and shares the page budget between them."""
+
     def __init__(
         self,
         table: FrontierTable,

@@ -15,7 +15,7 @@ from webclf.crawler.errors import IGNORED, FetchError
 from webclf.crawler.frontier import Frontier
 from webclf.crawler.guard import Guard
 from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
-from webclf.crawler.links import read_page
+from webclf.crawler.links import read_links
 from webclf.crawler.pace import Pace
 from webclf.crawler.sitemaps import read_sitemap
 from webclf.page import Page
@@ -84,14 +84,14 @@ class PageSpider(Spider):
             headers = responses.header_pairs(response)
             page = responses.page_of(response, response.meta.get("not_found", False))
             has_reloaded = len(visit.trail) > 1 and key_of(visit.trail[-2]) == key_of(page.url)
-            reading = read_page(page, headers, visit.follows_links, may_reload=not has_reloaded)
-            if reading.redirect:
-                yield self._redirect(visit, reading.redirect)
+            found = read_links(page, headers, visit.follows_links, may_reload=not has_reloaded)
+            if found.redirect:
+                yield self._redirect(visit, found.redirect)
             else:
-                yield from self._follow(visit, reading.links, PAGE, page)
+                yield from self._follow(visit, found.links, PAGE, page)
                 rendered = response.meta.get("rendered", False)
                 record = Record(page, headers, datetime.now(UTC), response.status, rendered)
-                yield VisitItem(visit, record, reading.noindex)
+                yield VisitItem(visit, record, found.noindex)
 
     def _redirect(self, visit: Visit, target: str) -> Request | VisitItem:
         self.guard.check_referral(visit.trail[-1], target)

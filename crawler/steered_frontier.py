@@ -10,7 +10,7 @@ from webclf.crawler.guard import Guard
 from webclf.crawler.items import PAGE, SITEMAP, Visit, VisitItem
 from webclf.crawler.links import link_texts, stored_links
 from webclf.crawler.queues import Queues
-from webclf.crawler.ranking import FoundLink, Ranking
+from webclf.crawler.ranking import FoundLink, LinkRanking
 from webclf.crawler.scorer import ScoredPage, Scorer
 from webclf.crawler.steered_scope import SteeredScope
 from webclf.page import Page
@@ -35,9 +35,11 @@ class _Parent(NamedTuple):
 
 
 class SteeredFrontier(CrawlFrontier):
+    """A crawl's frontier whose queue is ordered by priority, and not confined to seeds' scopes."""
+
     def __init__(self, steering: SteeringTable, scorer: Scorer, guard: Guard, *base: Any) -> None:
         self._steering, self._guard = steering, guard
-        self._ranking = Ranking(steering, scorer)
+        self._ranking = LinkRanking(steering, scorer)
         self._parents: list[_Parent] = []
         self._found: list[FoundLink] = []
         """The links for the next commit that are from no page."""

@@ -1,8 +1,8 @@
-"""Cutting a stream into batches, by size or by time. Each batch is used up before the next."""
+"""Taking items in parts: an even sample, or batches that are each used up before the next."""
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from queue import Empty, Queue
@@ -14,6 +14,12 @@ Item = TypeVar("Item")
 
 _READ_AHEAD = 16
 _END = object()
+
+
+def evenly_spaced(items: Sequence[Item], size: int) -> list[Item]:
+    """Return up to `size` of the items, evenly spaced."""
+    size = min(size, len(items))
+    return [items[n * len(items) // size] for n in range(size)]
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[Iterator[Item]]:

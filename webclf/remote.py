@@ -1,11 +1,11 @@
-"""Spreading independent tasks over a Dask client. Dask is imported only once there is a client."""
+"""Placing tasks on a Dask client's workers. Dask is imported only once there is a client."""
 
 import secrets
 import threading
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import cycle
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 WAIT_SECONDS = 10
 
+_FAN_IN = 4
 _TURN = threading.Lock()
 
 
@@ -40,6 +41,11 @@ def check_workers(client: Any) -> None:
                 f"The worker at {worker} has {has}, and this is webclf {__version__}. "
                 "Install the same version on every machine."
             )
+
+
+def count_worker_threads(client: Any) -> int:
+    """Return the number of threads that the workers have in all, and 1 at least."""
+    return max(1, sum(client.nthreads().values()))
 
 
 def _same(value: Any) -> Any:
@@ -76,6 +82,40 @@ def submit_near(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(function, *arguments, key=f"{name}-{secrets.token_hex(16)}", **place)
+
+
+def _reduce(combine: Callable[[Any, Any], Any], *values: Any) -> Any:
+    return reduce(combine, values)
+
+
+def add_up(client: Any, combine: Callable[[Any, Any], Any], futures: Sequence[Any]) -> Any:
+    """Return the future of the combined results. The order is fixed, and so is the rounding."""
+    while len(futures) > 1:
+        futures = [
+            submit_near(client, None, "add", partial(_reduce, combine), *futures[at : at + _FAN_IN])
+            for at in range(0, len(futures), _FAN_IN)
+        ]
+    return futures[0]
+
+
+def map_beside(
+    client: Any, name: str, function: Callable[..., Any], futures: Sequence[Any], *shared: Any
+) -> list[Any]:
+    """Submit `function(future, *shared)` for each future, on the worker that holds it."""
+    return [
+        submit_near(client, home, name, function, future, *shared)
+        for future, home in zip(futures, homes_of(client, futures), strict=True)
+    ]
+
+
+def homes_of(client: Any, futures: Sequence[Any]) -> list[str | None]:
+    """Return, for each future, the least used of the workers that hold it."""
+    holders, loads = client.who_has(futures), Counter[str | None]()
+    homes = []
+    for future in futures:
+        homes.append(min(holders.get(future.key) or [None], key=loads.__getitem__))
+        loads[homes[-1]] += 1
+    return homes
 
 
 def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:

@@ -12,7 +12,7 @@ URL = "http://a.test/dir/page?x=1"
 
 
 def read(html, encoding="utf-8"):
-    return links.read_page(Page(html.encode(encoding), URL))
+    return links.read_links(Page(html.encode(encoding), URL))
 
 
 @pytest.mark.parametrize("nesting", [0, 100_000])

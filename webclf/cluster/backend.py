@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from webclf.cluster import boilerplate
 from webclf.cluster.cocoa import Block
 from webclf.cluster.fitting import FitResult, Fitting, label_groups
-from webclf.cluster.reading import add_up, map_beside
 from webclf.cluster.shards import Shard, read_shards
 from webclf.errors import InputError
 from webclf.features.frequencies import Frequencies
@@ -24,7 +23,7 @@ from webclf.model.decision import DecisionFunction
 from webclf.model.fitted import Hashes, Model, hash_sites
 from webclf.model.page_model import PageModel
 from webclf.model.targets import LabelTarget
-from webclf.remote import check_workers, share, submit_near
+from webclf.remote import add_up, check_workers, map_beside, share, submit_near
 from webclf.sheets import FilePath
 from webclf.sources.tables import is_table
 from webclf.training.backend import FOLD_TOL, TOL, FoldOutputs, Result
@@ -77,6 +76,8 @@ class TrainingSide(NamedTuple):
 
 
 class Blocks(NamedTuple):
+    """A fold's training side as matrices on the workers, with what was fitted to make them."""
+
     weighting: Any
     """The future of a Weighting."""
     blocks: list[Any]
@@ -91,6 +92,8 @@ class Blocks(NamedTuple):
 
 @dataclass(frozen=True)
 class DaskBackend:
+    """The trainer's `Backend` over shards on workers. `data` is the client's sample of them."""
+
     client: Any
     shards: list[Any]
     data: PageDataset

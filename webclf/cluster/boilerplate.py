@@ -13,12 +13,11 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.cluster.reading import add_up
 from webclf.features.boilerplate import Cell, CellCounts, count_template_pages, large_sites
 from webclf.features.compiled import Integers
 from webclf.features.frequencies import Frequencies
 from webclf.features.text.vocabulary import KeyIndex
-from webclf.remote import submit_near
+from webclf.remote import add_up, submit_near
 
 PAGES_PER_GROUP = 50_000
 

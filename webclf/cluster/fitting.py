@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from webclf.cluster import cocoa
-from webclf.cluster.reading import homes_of, map_beside
 from webclf.model.calibration import Floats
 from webclf.model.decision import DecisionFunction
 from webclf.progress import track
-from webclf.remote import in_order, submit_near
+from webclf.remote import homes_of, in_order, map_beside, submit_near
 from webclf.solvers.many_labels.block_weights import BlockWeights
 from webclf.training.dataset import Rows
 from webclf.training.one_vs_rest import FEW_LABELS, PRUNED_BLOCK, label_losses, share_weights

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from webclf.cluster.reading import PARTS_PER_THREAD, count_worker_threads, partitions_for
+from webclf.cluster.reading import PARTS_PER_THREAD, partitions_for
 from webclf.model.answers import MIN_CONFIDENCE
 from webclf.model.page_model import PageModel
 from webclf.model.prediction import Prediction, predict_pages
-from webclf.remote import check_workers, in_order, share, spread
+from webclf.remote import check_workers, count_worker_threads, in_order, share, spread
 from webclf.sheets import FilePath
 from webclf.sources.pages import as_entries
 from webclf.sources.partitions import Partition

@@ -1,27 +1,20 @@
-"""Getting a source to the workers, and adding up what they find."""
+"""Getting a source to the workers."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from webclf.labels import Labels
 from webclf.page import Page
-from webclf.remote import submit_near
 from webclf.sheets import FilePath
 from webclf.sources.pages import as_entries, read_items, split_labels
 from webclf.sources.partitions import MAX_PARTITION_PAGES, Partition, split_source
 
 _SHIPPED_BYTES = 32 * 2**20
-_FAN_IN = 4
 
 # Several partitions a thread even out the work, and let the first rows appear early.
 PARTS_PER_THREAD = 4
-
-
-def count_worker_threads(client: Any) -> int:
-    return max(1, sum(client.nthreads().values()))
 
 
 def partitions_for(
@@ -55,37 +48,3 @@ def _identity(path: FilePath) -> tuple[int, int] | None:
         return None
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns
-
-
-def _fold(combine: Callable[[Any, Any], Any], *values: Any) -> Any:
-    return reduce(combine, values)
-
-
-def add_up(client: Any, combine: Callable[[Any, Any], Any], futures: Sequence[Any]) -> Any:
-    """Return the future of the combined results. The order is fixed, and so is the rounding."""
-    while len(futures) > 1:
-        futures = [
-            submit_near(client, None, "add", partial(_fold, combine), *futures[at : at + _FAN_IN])
-            for at in range(0, len(futures), _FAN_IN)
-        ]
-    return futures[0]
-
-
-def map_beside(
-    client: Any, name: str, function: Callable[..., Any], futures: Sequence[Any], *shared: Any
-) -> list[Any]:
-    """Submit `function(future, *shared)` for each future, on the worker that holds it."""
-    return [
-        submit_near(client, home, name, function, future, *shared)
-        for future, home in zip(futures, homes_of(client, futures), strict=True)
-    ]
-
-
-def homes_of(client: Any, futures: Sequence[Any]) -> list[str | None]:
-    """Return, for each future, the least used of the workers that hold it."""
-    holders, loads = client.who_has(futures), Counter[str | None]()
-    homes = []
-    for future in futures:
-        homes.append(min(holders.get(future.key) or [None], key=loads.__getitem__))
-        loads[homes[-1]] += 1
-    return homes

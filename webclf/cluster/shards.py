@@ -10,20 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from webclf.cluster.reading import (
-    add_up,
-    count_worker_threads,
-    homes_of,
-    map_beside,
-    partitions_for,
-)
+from webclf.cluster.reading import partitions_for
 from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.options import FeatureOptions
 from webclf.labels import Labels, combined
 from webclf.model.fitted import Hashes, hash_sites
 from webclf.model.label_sets import as_objects
 from webclf.progress import track
-from webclf.remote import in_order, share, spread, submit_near
+from webclf.remote import (
+    add_up,
+    count_worker_threads,
+    homes_of,
+    in_order,
+    map_beside,
+    share,
+    spread,
+    submit_near,
+)
 from webclf.sheets import FilePath
 from webclf.sources.kinds import kind_of
 from webclf.sources.pages import as_entries, check_source, source_labels, tidy_labels

@@ -36,9 +36,9 @@ from webclf.solvers.warm_start import starts_from
 from webclf.threads import count_threads, map_threads
 
 # Each is built in the thread that solves it, so that they are not all in memory at once.
-Problems = Sequence[Callable[[], Problem]]
+ProblemMakers = Sequence[Callable[[], Problem]]
 # Solves the block of problems with these numbers, within these limits, from these starts.
-Solver = Callable[[Sequence[int], Limits, Sequence[Iterate | None]], list[Solution]]
+BlockSolver = Callable[[Sequence[int], Limits, Sequence[Iterate | None]], list[Solution]]
 
 # With `tol=None`, a fit aims at this gap and does not warn if it ends short of it.
 _UNCHECKED_TOL = 1e-2
@@ -66,7 +66,7 @@ _CAUSES = {
 class Schedule(NamedTuple):
     """A solver, the most problems in one of its blocks, and how many blocks may run at once."""
 
-    solver: Solver
+    solver: BlockSolver
     block_size: int
     at_once: int
 
@@ -107,11 +107,11 @@ class SVM(BaseEstimator, ABC):
         """Return y as a checked array of `count` values."""
 
     @abstractmethod
-    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> ProblemMakers:
         """Return the problems for these targets and sample weights."""
 
     @abstractmethod
-    def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> Schedule:
+    def _solver(self, gram: Gram, problems: ProblemMakers, limits: Limits) -> Schedule:
         """Return the solver of these problems, and how it takes them."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -195,7 +195,7 @@ class SVM(BaseEstimator, ABC):
         """Return each problem's beta."""
         return list(packed)
 
-    def _starts(self, gram: Gram, problems: Problems) -> list[Iterate | None]:
+    def _starts(self, gram: Gram, problems: ProblemMakers) -> list[Iterate | None]:
         """Return each problem's beta from the last fit, or None for a cold start."""
         layout = len(problems), gram.samples.count, self._by_pairs
         if not self.warm_start or getattr(self, "_layout", None) != layout:
@@ -209,7 +209,7 @@ class SVM(BaseEstimator, ABC):
         return 1
 
     def _schedule(
-        self, solve: Callable[..., list[Solution]], gram: Gram, problems: Problems
+        self, solve: Callable[..., list[Solution]], gram: Gram, problems: ProblemMakers
     ) -> Schedule:
         """Return the schedule for `solve(gram, problems, limits, starts, seed=...)`."""
         block_size = self._block_size(gram)
@@ -229,7 +229,7 @@ class SVM(BaseEstimator, ABC):
         return Schedule(solver, block_size, at_once)
 
     def _solve_all(
-        self, gram: Gram, problems: Problems, starts: Sequence[Iterate | None], began: float
+        self, gram: Gram, problems: ProblemMakers, starts: Sequence[Iterate | None], began: float
     ) -> list[Solution]:
         """Solve every problem, in threads and within `max_time`."""
         tol, max_iter = self.tol or _UNCHECKED_TOL, None if self.max_iter == -1 else self.max_iter

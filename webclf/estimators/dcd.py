@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from webclf.estimators.base import SVM, Problems, Schedule
+from webclf.estimators.base import SVM, ProblemMakers, Schedule
 from webclf.estimators.docstrings import document
 from webclf.estimators.tasks import Classifier, Regressor
 from webclf.solvers.dcd import block_size, solve_dcd_block
@@ -15,7 +15,7 @@ class _DCD(SVM):
     shrinking: bool
     handover: bool
 
-    def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> Schedule:
+    def _solver(self, gram: Gram, problems: ProblemMakers, limits: Limits) -> Schedule:
         solve = partial(solve_dcd_block, shrinking=self.shrinking, handover=self.handover)
         return self._schedule(solve, gram, problems)
 

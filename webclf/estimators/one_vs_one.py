@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from webclf.estimators.base import Problems
+from webclf.estimators.base import ProblemMakers
 from webclf.solvers.loss import Problem, classification
 from webclf.solvers.pairs import count_pairs, pairs_by_class
 
@@ -29,7 +29,7 @@ class ClassPairs:
         """Return each pair's rows."""
         return [np.concatenate(members) for members in combinations(self._members, 2)]
 
-    def problems(self, costs: np.ndarray) -> Problems:
+    def problems(self, costs: np.ndarray) -> ProblemMakers:
         """Return each pair's problem, for these costs of all rows."""
         # A problem's arrays, for each class as the first of a pair and as the second.
         first, second = (

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from webclf.errors import InputError
-from webclf.estimators.base import SVM, Problems, Schedule
+from webclf.estimators.base import SVM, ProblemMakers, Schedule
 from webclf.estimators.docstrings import document
 from webclf.estimators.inputs import PEGASOS_RULES, check_parameters, draw_seed
 from webclf.estimators.tasks import Classifier, Regressor
@@ -47,7 +47,7 @@ class _Pegasos(SVM):
             self.__dict__.pop(stale, None)
         return super().fit(X, y, sample_weight)
 
-    def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> Schedule:
+    def _solver(self, gram: Gram, problems: ProblemMakers, limits: Limits) -> Schedule:
         def solve(
             gram: Gram, block: list[Problem], limits: Limits, starts: list[Any], seed: int
         ) -> list[Solution]:
@@ -57,7 +57,7 @@ class _Pegasos(SVM):
         return self._schedule(solve, gram, problems)
 
     def _fit_chunk(
-        self, X: Any, make_problems: Callable[[], Problems], n_samples: int | None
+        self, X: Any, make_problems: Callable[[], ProblemMakers], n_samples: int | None
     ) -> Self:
         """Take one pass over X for each problem, going on from any earlier fit."""
         fitted, first_call = "coef_" in vars(self), "_streams" not in vars(self)

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from webclf.errors import InputError
-from webclf.estimators.base import SVM, Problems, Schedule
+from webclf.estimators.base import SVM, ProblemMakers, Schedule
 from webclf.estimators.docstrings import document
 from webclf.estimators.inputs import one_of
 from webclf.estimators.one_vs_one import ClassPairs, pair_weights
@@ -48,7 +48,7 @@ class _SMO(SVM):
     shrinking: bool
     handover: bool
 
-    def _solver(self, gram: Gram, problems: Problems, limits: Limits) -> Schedule:
+    def _solver(self, gram: Gram, problems: ProblemMakers, limits: Limits) -> Schedule:
         general = partial(
             solve_smo, selection=self.selection, shrinking=self.shrinking, handover=self.handover
         )
@@ -134,7 +134,7 @@ class SMOClassifier(_SMO, Classifier):
         if self.decision_function_shape == "ovo" and self.multi_class == "ovr":
             raise InputError("decision_function_shape='ovo' needs multi_class='ovo'.")
 
-    def _class_problems(self, codes: np.ndarray, costs: np.ndarray) -> Problems:
+    def _class_problems(self, codes: np.ndarray, costs: np.ndarray) -> ProblemMakers:
         self._codes, self._by_pairs = codes, self.multi_class == "ovo" and self.classes_.size > 2
         if not self._by_pairs:
             return super()._class_problems(codes, costs)

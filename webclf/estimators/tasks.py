@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from webclf.errors import InputError
-from webclf.estimators.base import SVM, Problems
+from webclf.estimators.base import SVM, ProblemMakers
 from webclf.estimators.inputs import RULES, check_labels, check_targets, one_of
 from webclf.solvers.loss import Problem, classification, regression
 
@@ -31,7 +31,7 @@ class Classifier(ClassifierMixin, SVM):
     def _check_target(self, y: Any, count: int) -> np.ndarray:
         return check_labels(y, count)
 
-    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> ProblemMakers:
         # A row of zero weight is as good as absent, and so is a class of such rows.
         self._set_classes(y if weights.all() else y[weights > 0])
         return self._class_problems(*self._codes_and_costs(y, weights))
@@ -56,7 +56,7 @@ class Classifier(ClassifierMixin, SVM):
             costs *= self.class_weight_.take(codes, mode="clip")
         return codes, costs
 
-    def _class_problems(self, codes: np.ndarray, costs: np.ndarray) -> Problems:
+    def _class_problems(self, codes: np.ndarray, costs: np.ndarray) -> ProblemMakers:
         """Return the problem of each class against the rest; of two classes, the second one's."""
         squared, intercept = self.loss == "squared_hinge", bool(self.fit_intercept)
 
@@ -102,7 +102,7 @@ class Regressor(RegressorMixin, SVM):
     def _check_target(self, y: Any, count: int) -> np.ndarray:
         return check_targets(y, count)
 
-    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> Problems:
+    def _make_problems(self, y: np.ndarray, weights: np.ndarray) -> ProblemMakers:
         squared, intercept = self.loss == "squared_epsilon_insensitive", bool(self.fit_intercept)
         costs, epsilon = self._costs(weights), self.epsilon
         if self.loss == "squared_error":  # SGDRegressor's, which is half the squared residual.

@@ -190,7 +190,7 @@ class Store:
             return
         rest = _KNOWN.where(*wanted, pages.c.id > last_id).order_by(pages.c.id)
         for row in self.connection.execute(rest):
-            yield self._intact_record(row.id) or _entry_from(row)
+            yield self.intact_record(row.id) or _entry_from(row)
 
     @property
     def lock_path(self) -> Path:
@@ -216,9 +216,10 @@ class Store:
 
     def intact_pages(self, ids: Iterable[int]) -> Iterator[Page]:
         """Stream the pages with these ids, without those that are gone or damaged."""
-        return (record.page for record in map(self._intact_record, ids) if record)
+        return (record.page for record in map(self.intact_record, ids) if record)
 
-    def _intact_record(self, page_id: int) -> Record | None:
+    def intact_record(self, page_id: int) -> Record | None:
+        """Return one page's record, or None if it is gone or damaged."""
         with _until_corruption():
             row = self.connection.execute(_BY_ID, {"page_id": page_id}).first()
             return _record_or_none(row) if row else None
@@ -275,7 +276,7 @@ class Store:
             result.relabelled += 1
         given.by_id[known.id] = row["label"] or earlier
         given.fewer.discard(known.id)
-        changes = _changes(known, row, damaged=not self._intact_record(known.id))
+        changes = _changes(known, row, damaged=not self.intact_record(known.id))
         is_fewer = given.combines and set(members(row["label"])) < set(members(known.label))
         if is_fewer and changes.keys() == set(_LABEL_COLUMNS):
             given.fewer.add(known.id)

@@ -144,6 +144,8 @@ def select_in(connection: Connection, query: str, values: Sequence[Any]) -> Iter
 
 
 class FrontierTable:
+    """The queries and writes by which a crawl keeps its frontier and its pages."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.connection: Connection = store.connection
@@ -319,8 +321,7 @@ class FrontierTable:
     def stored_record(self, url: str) -> Record | None:
         """Return a crawled page, unless it is missing or damaged."""
         page_id = self._execute("SELECT id FROM pages WHERE url = ? AND seed_id", (url,)).scalar()
-        found = list(self._store.read(range(page_id, page_id + 1))) if page_id else []
-        return found[0] if found and isinstance(found[0], Record) else None
+        return self._store.intact_record(page_id) if page_id else None
 
     def outcome(self, url: str) -> tuple[str, str]:
         """Return a URL's state, and that or its cause in words."""

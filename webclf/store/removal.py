@@ -32,7 +32,7 @@ def delete_with_pages(
     strays = dict.fromkeys(urls, steered)
     queued = connection.execute(select(frontier.c.url, frontier.c.seed_id))
     urls |= {url: seed_id for url, seed_id in queued if seed_id in seed_urls or url in urls}
-    marks = [
+    removed = [
         {"url": url, "seed_id": owner.id, "detail": seed_urls.get(seed_id)}
         for url, seed_id in urls.items()
         if (owner := owner_of(url, seed_id) or strays.get(url))
@@ -40,9 +40,9 @@ def delete_with_pages(
     _for_each(connection, delete(frontier).where(frontier.c.url == bindparam("key")), urls)
     _for_each(connection, delete(pages).where(pages.c.id == bindparam("key")), page_ids)
     _delete_seeds(connection, gone)
-    if marks:
-        mark = insert(frontier).values(kind="page", depth=0, hops=0, state=State.REMOVED)
-        connection.execute(mark, marks)
+    if removed:
+        as_removed = insert(frontier).values(kind="page", depth=0, hops=0, state=State.REMOVED)
+        connection.execute(as_removed, removed)
 
 
 def ban_sites(connection: Connection, sites: Collection[str]) -> None:
@@ -56,9 +56,9 @@ def ban_sites(connection: Connection, sites: Collection[str]) -> None:
 
 def restore_seeds(connection: Connection, urls: Iterable[str]) -> None:
     """Let the pages that were removed with these seeds be fetched again."""
-    marks = select(frontier.c.id, frontier.c.detail).where(frontier.c.state == State.REMOVED)
+    removed = select(frontier.c.id, frontier.c.detail).where(frontier.c.state == State.REMOVED)
     named = set(urls)
-    ids = [row_id for row_id, seed_url in connection.execute(marks) if seed_url in named]
+    ids = [row_id for row_id, seed_url in connection.execute(removed) if seed_url in named]
     _for_each(connection, delete(frontier).where(frontier.c.id == bindparam("key")), ids)
 
 

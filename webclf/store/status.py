@@ -23,6 +23,8 @@ _PROBLEMS = (State.FAILED, State.DEFERRED, State.SKIPPED)
 
 @dataclass(frozen=True)
 class SeedStatus:
+    """What one seed has given so far."""
+
     url: str
     final_url: str
     label: Label | None
@@ -63,6 +65,8 @@ class Period:
 
 @dataclass(frozen=True)
 class Status:
+    """All that `status` shows but the stand-ins, for which pages must be parsed."""
+
     pages: int
     unlabelled: int
     labels: dict[str, int]

@@ -4,27 +4,25 @@ import hashlib
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
+from webclf.batching import evenly_spaced
 from webclf.errors import InputError
 from webclf.page import Page
 from webclf.store.connection import transaction
 from webclf.store.database import JUNK, Store
 from webclf.store.frontier import IN_CRAWL, ROW_COLUMNS, URGENT, FrontierRow, select_in
-from webclf.store.records import Record
 
 PARENT = struct.Struct("<Iff")
 """One entry of a row's `parents`: a page's id in the frontier, its link's weight, and its score."""
-
-Item = TypeVar("Item")
 
 _IS_RANKED = f"state = 'waiting' AND priority > 0 AND priority < {URGENT}"
 _EVIDENCE = "frontier.url, depth, coalesce(anchor, ''), coalesce(parents, x'')"
 
 
-class Evidence(NamedTuple):
+class LinkEvidence(NamedTuple):
     """What is known of a link before it is followed."""
 
     url: str
@@ -34,7 +32,7 @@ class Evidence(NamedTuple):
 
 
 class KnownLink(NamedTuple):
-    evidence: Evidence
+    evidence: LinkEvidence
     request_url: str | None
     priority: float | None
 
@@ -47,36 +45,33 @@ class Candidate(NamedTuple):
     priority: float
 
 
-class Outcome(NamedTuple):
+class FollowedLink(NamedTuple):
     """A link that has been followed."""
 
-    evidence: Evidence
+    evidence: LinkEvidence
     score: float
     """That of its page, or 0 if it gave none."""
 
 
-def spread(items: Sequence[Item], size: int) -> list[Item]:
-    """Return up to `size` of the items, evenly spaced."""
-    size = min(size, len(items))
-    return [items[n * len(items) // size] for n in range(size)]
-
-
-def digest_of(examples: bytes) -> str:
+def examples_digest(examples: bytes) -> str:
+    """Return the name under which a store keeps these packed examples."""
     return hashlib.sha256(examples).hexdigest()[:32]
 
 
 def save_examples(connection: Connection, examples: bytes) -> None:
     """Keep examples under their digest, inside the caller's transaction."""
     connection.exec_driver_sql(
-        "INSERT OR IGNORE INTO examples (digest, content) VALUES (?, x'')", (digest_of(examples),)
+        "INSERT OR IGNORE INTO examples (digest, content) VALUES (?, x'')",
+        (examples_digest(examples),),
     )
     connection.exec_driver_sql(
         "UPDATE examples SET content = ?2 WHERE digest = ?1 AND content != ?2",
-        (digest_of(examples), examples),
+        (examples_digest(examples), examples),
     )
 
 
 def drop_unused_examples(connection: Connection) -> None:
+    """Delete the examples that no crawl's options name."""
     connection.exec_driver_sql(
         "DELETE FROM examples WHERE NOT EXISTS (SELECT 1 FROM crawls WHERE instr(options, digest))"
     )
@@ -93,7 +88,7 @@ class SteeringTable:
     def examples(self) -> bytes:
         query = "SELECT CAST(content AS BLOB) FROM examples WHERE digest = ?"
         content: bytes = self._execute(query, (self._digest,)).scalar() or b""
-        if digest_of(content) != self._digest:
+        if examples_digest(content) != self._digest:
             raise InputError(
                 f"The examples kept in {self._store.path} are damaged. Name them again with --like."
             )
@@ -137,9 +132,8 @@ class SteeringTable:
         """Yield up to `size` of the crawl's pages, evenly spread over its course, but no junk."""
         query = f"""SELECT id FROM pages WHERE {IN_CRAWL} AND label_source IS NOT '{JUNK}'
             ORDER BY id"""
-        for page_id in spread(self._execute(query, self._crawl).scalars().all(), size):
-            found = self._store.read(range(page_id, page_id + 1))
-            yield from (item.page for item in list(found) if isinstance(item, Record))
+        ids = self._execute(query, self._crawl).scalars().all()
+        return self._store.intact_pages(evenly_spaced(ids, size))
 
     def crawled_rows(self) -> Iterator[tuple[FrontierRow, int]]:
         """Yield the rows of all crawls' pages, with their seeds' ids."""
@@ -152,30 +146,30 @@ class SteeringTable:
     def known_links(self, urls: Sequence[str]) -> dict[str, KnownLink]:
         query = f"SELECT {_EVIDENCE}, request_url, priority FROM frontier WHERE url"
         return {
-            row[0]: KnownLink(Evidence(*row[:4]), *row[4:])
+            row[0]: KnownLink(LinkEvidence(*row[:4]), *row[4:])
             for row in select_in(self._store.connection, query, urls)
         }
 
-    def unranked_links(self) -> Iterator[list[Evidence]]:
+    def unranked_links(self) -> Iterator[list[LinkEvidence]]:
         """Yield the crawl's links that no stored page has, such as those from sitemaps."""
         condition = f"priority IS NULL AND state != 'stored' AND +{IN_CRAWL}"
         for rows in self._in_batches(f"id, {_EVIDENCE}", condition):
-            yield [Evidence(*row[1:]) for row in rows]
+            yield [LinkEvidence(*row[1:]) for row in rows]
 
-    def best_links(self, limit: int) -> list[tuple[Evidence, float]]:
+    def best_links(self, limit: int) -> list[tuple[LinkEvidence, float]]:
         """Return the waiting links of the highest priorities, with those priorities."""
         rows = self._execute(
             f"""SELECT {_EVIDENCE}, priority FROM frontier INDEXED BY frontier_by_priority
             WHERE {_IS_RANKED} ORDER BY priority DESC LIMIT ?""",
             (limit,),
         )
-        return [(Evidence(*row[:-1]), row[-1]) for row in rows.all()]
+        return [(LinkEvidence(*row[:-1]), row[-1]) for row in rows.all()]
 
-    def waiting_links(self, row_ids: Sequence[int]) -> list[tuple[Evidence, float]]:
+    def waiting_links(self, row_ids: Sequence[int]) -> list[tuple[LinkEvidence, float]]:
         """Return those of these rows that are waiting links, with their priorities."""
         query = f"SELECT {_EVIDENCE}, priority FROM frontier NOT INDEXED WHERE {_IS_RANKED} AND id"
         rows = select_in(self._store.connection, query, row_ids)
-        return [(Evidence(*row[:-1]), row[-1]) for row in rows]
+        return [(LinkEvidence(*row[:-1]), row[-1]) for row in rows]
 
     def last_id(self) -> int:
         return self._execute("SELECT max(id) FROM frontier").scalar() or 0
@@ -193,14 +187,14 @@ class SteeringTable:
         )
         return list(rows.scalars())[::-1]
 
-    def outcomes(self, row_ids: Sequence[int]) -> dict[int, Outcome]:
+    def outcomes(self, row_ids: Sequence[int]) -> dict[int, FollowedLink]:
         """Return what links led to. One that redirected is left out until its target is stored."""
         query = f"""SELECT frontier.id, {_EVIDENCE}, coalesce(score, 0)
             FROM frontier LEFT JOIN pages
                 ON pages.url = CASE state WHEN 'redirected' THEN detail ELSE frontier.url END
             WHERE (state != 'redirected' OR score IS NOT NULL) AND frontier.id"""
         return {
-            row[0]: Outcome(Evidence(*row[1:5]), row[5])
+            row[0]: FollowedLink(LinkEvidence(*row[1:5]), row[5])
             for row in select_in(self._store.connection, query, row_ids)
         }
 

@@ -71,18 +71,18 @@ class Plan:
 
     def methods(self) -> dict[Method, dict[str, Any]]:
         """Return the methods asked for, or else each solver that can take the problem."""
-        unfit: dict[str, str] = {}
+        ruled_out: dict[str, str] = {}
         if self.settings.kernel_name != "linear":
-            unfit |= dict.fromkeys(("dcd", "liblinear", "sgd"), "is linear and takes no kernel")
+            ruled_out |= dict.fromkeys(("dcd", "liblinear", "sgd"), "is linear and takes no kernel")
         if "squared" in (self.settings.loss or ""):
-            unfit |= dict.fromkeys(("smo", "libsvm"), "has no squared loss")
-        named = self.solvers or [solver for solver in OWN_SOLVERS if solver not in unfit]
+            ruled_out |= dict.fromkeys(("smo", "libsvm"), "has no squared loss")
+        named = self.solvers or [solver for solver in OWN_SOLVERS if solver not in ruled_out]
         methods = dict(map(parse_method, named))
         for method in methods:
-            if method.solver in unfit:
-                raise InputError(f"{method.solver} {unfit[method.solver]}. Leave it out.")
+            if method.solver in ruled_out:
+                raise InputError(f"{method.solver} {ruled_out[method.solver]}. Leave it out.")
         if self.peers:
-            methods |= {Method(peer): {} for peer in PEER_SOLVERS if peer not in unfit}
+            methods |= {Method(peer): {} for peer in PEER_SOLVERS if peer not in ruled_out}
         return methods
 
     def trials(self, data: Dataset, log: FitLog) -> list[list[TimingTask]]:

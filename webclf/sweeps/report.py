@@ -19,14 +19,14 @@ from webclf.templates import render_template
 from webclf.training.trainer import Mistake, Training
 
 # A matrix of more labels than this cannot be read, and grows with their square.
-MAX_LABELS = 30
+MAX_LABELS_SHOWN = 30
 MAX_MISTAKES = 15
 TERMS_PER_LABEL = 10
 
 
 def _largest(sizes: np.ndarray) -> np.ndarray:
     """Return the numbers of the labels to show, in their order."""
-    return np.sort(np.argsort(-sizes, kind="stable")[:MAX_LABELS])
+    return np.sort(np.argsort(-sizes, kind="stable")[:MAX_LABELS_SHOWN])
 
 
 def _terms(training: Training) -> dict[str, list[Term]]:

@@ -149,7 +149,8 @@ def number_units(sites: Sequence[str | None], fingerprints: NDArray[np.uint64]) 
     numbers: dict[str | int, int] = {}
     keys = zip(sites, fingerprints.tolist(), strict=True)
     return np.array(
-        [numbers.setdefault(site or mark, len(numbers)) for site, mark in keys], np.intp
+        [numbers.setdefault(site or fingerprint, len(numbers)) for site, fingerprint in keys],
+        np.intp,
     )
 
 

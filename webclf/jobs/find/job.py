@@ -15,8 +15,8 @@ from webclf.features.html.main_text import main_text
 from webclf.jobs.find.near_copies import sketch_of
 from webclf.jobs.find.ranking import Ranking, open_ranking
 from webclf.jobs.find.sampling import SAMPLE_PAGES, sample_source
-from webclf.jobs.find.scoring import Batch, score_items, score_on_cluster
-from webclf.jobs.find.writing import COLUMNS, Format, choose_format, write_matches
+from webclf.jobs.find.scoring import ScoredBatch, score_items, score_on_cluster
+from webclf.jobs.find.writing import COLUMNS, MatchFormat, choose_format, write_matches
 from webclf.jobs.inputs import check_inputs, is_url, path_of
 from webclf.jobs.like import is_model, read_like
 from webclf.jobs.pipes import as_file
@@ -71,7 +71,7 @@ def find(
     *,
     wanted: str | None = None,
     top: int | None = None,
-    format: Format | None = None,
+    format: MatchFormat | None = None,
     encoder: str | None = None,
     save_model: FilePath | None = None,
     delay: float = 1.0,
@@ -170,7 +170,9 @@ def _learn(examples: Examples, path: str, encoder: "Encoder | None", n_jobs: int
     return learn_from_examples(examples, corpus, n_jobs, embed if encoder else None)
 
 
-def _rank(batches: Iterable[Batch], ranking: Ranking, top: int | None, matcher: Matcher) -> Found:
+def _rank(
+    batches: Iterable[ScoredBatch], ranking: Ranking, top: int | None, matcher: Matcher
+) -> Found:
     unusable, skipped = Counter[str](), SkipLog()
     with progress("Scoring") as advance:
         for batch in batches:

@@ -16,7 +16,7 @@ from webclf.model.answers import MIN_CONFIDENCE
 from webclf.model.matcher import Matcher
 from webclf.model.page_model import NO_KNOWN_TEXT
 from webclf.page import Page
-from webclf.remote import in_order, share, spread
+from webclf.remote import count_worker_threads, in_order, share, spread
 from webclf.sources.pages import Item, within_limits
 from webclf.sources.partitions import Partition
 from webclf.sources.skips import Skip, SkipLog
@@ -32,10 +32,10 @@ class Match(NamedTuple):
     name: str
     sketch: Sketch
     packed: bytes | None
-    """The page's record, if it may be written. `unpack` restores it."""
+    """The page's record, if it may be written. `unpack_record` restores it."""
 
 
-class Batch(NamedTuple):
+class ScoredBatch(NamedTuple):
     """What became of some of a source's items."""
 
     matches: list[Match]
@@ -46,11 +46,11 @@ class Batch(NamedTuple):
 
 def score_items(
     items: Iterable[Item], matcher: Matcher, floor: Callable[[], float], n_jobs: int | None
-) -> Iterator[Batch]:
+) -> Iterator[ScoredBatch]:
     """Score a stream. `floor` gives the least score at which a page's record is needed."""
     rest, copies, model = iter(items), CopyFinder(), matcher.model
     for first in rest:
-        batch, least = Batch([], Counter(), SkipLog()), floor()
+        batch, least = ScoredBatch([], Counter(), SkipLog()), floor()
         held: list[Record] | None = None if least == inf else []
         taken = islice(chain([first], rest), model.batch_size)
         corpus = model.read(_take_pages(taken, held, batch.skipped), n_jobs)
@@ -70,9 +70,9 @@ def score_items(
 
 def score_on_cluster(
     client: Any, source: str, matcher: Matcher, floor: Callable[[], float]
-) -> Iterator[Batch]:
+) -> Iterator[ScoredBatch]:
     """Yield the batches of `score_items`, in order, from a Dask cluster's workers."""
-    from webclf.cluster.reading import PARTS_PER_THREAD, count_worker_threads, partitions_for
+    from webclf.cluster.reading import PARTS_PER_THREAD, partitions_for
 
     n_threads = count_worker_threads(client)
     n_parts = max(PARTS_PER_THREAD * n_threads, os.path.getsize(source) // _HELD_BYTES)
@@ -81,7 +81,7 @@ def score_on_cluster(
     return chain.from_iterable(in_order(futures, ahead=2 * n_threads))
 
 
-def _score_part(task: tuple[Partition, float], matcher: Matcher) -> list[Batch]:
+def _score_part(task: tuple[Partition, float], matcher: Matcher) -> list[ScoredBatch]:
     part, floor = task
     return list(score_items(part(), matcher, lambda: floor, n_jobs=1))
 
@@ -108,6 +108,6 @@ def _pack(record: Record) -> bytes:
     return isal_zlib.compress(pickle.dumps(record), 1)
 
 
-def unpack(packed: bytes) -> Record:
+def unpack_record(packed: bytes) -> Record:
     """Restore a record that this same job has packed."""
     return pickle.loads(isal_zlib.decompress(packed))

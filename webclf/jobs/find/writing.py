@@ -9,12 +9,12 @@ from typing import Literal, get_args
 from webclf.errors import InputError
 from webclf.features.html.decoding import decode
 from webclf.files import is_stream, open_output
-from webclf.jobs.find.scoring import unpack
+from webclf.jobs.find.scoring import unpack_record
 from webclf.jobs.formats import as_packed_text, format_of, is_compressed, json_line
 from webclf.page import Page
 from webclf.sheets import FilePath, suffix_of, write_sheet
 
-Format = Literal["csv", "jsonl", "warc"]
+MatchFormat = Literal["csv", "jsonl", "warc"]
 
 COLUMNS = ("url", "score")
 
@@ -23,7 +23,7 @@ _DECIMALS = 6
 
 def choose_format(output: FilePath | None, format: str | None) -> str:
     """Return the format that was asked for, or that the output's name asks for."""
-    choices = get_args(Format)
+    choices = get_args(MatchFormat)
     if format not in (*choices, None):
         raise InputError(f"format must be one of {', '.join(choices)}, not {format!r}.")
     if format or output is None or (is_stream(output) and not suffix_of(output)):
@@ -43,14 +43,17 @@ def write_matches(
 
             records, scores = tee(rows)
             write_warc(
-                file, (unpack(row[2]) for row in records), compress, (row[1] for row in scores)
+                file,
+                (unpack_record(row[2]) for row in records),
+                compress,
+                (row[1] for row in scores),
             )
             return
         with as_packed_text(file, compress) as text:
             if format == "csv":
                 write_sheet(text, COLUMNS, (row[:2] for row in rows))
             else:
-                text.writelines(_json_line(unpack(row[2]).page, *row[:2]) for row in rows)
+                text.writelines(_json_line(unpack_record(row[2]).page, *row[:2]) for row in rows)
 
 
 def _json_line(page: Page, name: str, score: float) -> str:

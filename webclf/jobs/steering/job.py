@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from webclf.crawler import crawl as crawler
 from webclf.crawler.options import DEFAULT_DELAY, CrawlOptions
+from webclf.crawler.result import CrawlResult
 from webclf.crawler.scorer import Scorer
 from webclf.errors import InputError
 from webclf.sheets import FilePath
@@ -23,7 +24,7 @@ def crawl(
     wanted: str | None = None,
     note: Callable[[str], None] = lambda _: None,
     **options: Any,
-) -> crawler.CrawlResult:
+) -> CrawlResult:
     """Crawl from addresses or (address, label) pairs into `db`. Without any, resume its crawls.
 
     `like` steers the crawl to pages like those of a source, or to those that a model gives the

@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.sparse.linalg import norm
 from scipy.special import expit
 
+from webclf.batching import evenly_spaced
 from webclf.features.corpus import Corpus
 from webclf.jobs.steering.words import N_COLUMNS, word_counts
 from webclf.model.calibration import Floats
-from webclf.store.steering import spread
 
 FEWEST_TO_LEARN_FROM = 8
 
@@ -51,7 +51,7 @@ class Likeness:
         is_real = pages.usable & (pages.traits["stand_in"] == 0)
         return np.where(is_real, expit(1.5 * (self._standard_scores(pages) - _UNLIKE)), 0)
 
-    def fit_to_learn_from(self, pages: Corpus) -> Corpus:
+    def choose_pool(self, pages: Corpus) -> Corpus:
         """Return pages of which few read like the examples. They may be too few to learn from."""
         if len(pages) < FEWEST_TO_LEARN_FROM or self._typical < _CLOSE_KNIT:
             return pages
@@ -61,4 +61,4 @@ class Likeness:
         unlike, alike = np.flatnonzero(z < cut), np.flatnonzero(z >= cut).tolist()
         if len(unlike) < FEWEST_TO_LEARN_FROM and np.median(z) < -1:
             return pages  # They differ from the examples, if not clearly in their words.
-        return pages[np.array([*unlike, *spread(alike, len(unlike) // 3)], int)]
+        return pages[np.array([*unlike, *evenly_spaced(alike, len(unlike) // 3)], int)]

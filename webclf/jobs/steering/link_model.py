@@ -22,7 +22,7 @@ from scipy.special import expit
 from webclf.features.compiled import Integers
 from webclf.jobs.steering.words import N_COLUMNS, find_words
 from webclf.model.calibration import Floats
-from webclf.store.steering import Evidence
+from webclf.store.steering import LinkEvidence
 
 # Tuned on Wikipedia, on other topics than those that benchmarks/crawl_steered.py reports.
 _MEAN_WEIGHT, _PARENTS_WEIGHT, _WORDS_WEIGHT = 0.25, 0.08, 0.8
@@ -57,13 +57,15 @@ class _Features(NamedTuple):
 
 
 class LinkModel:
+    """Gives links their priorities. Its owner sets `word_weights`; `fit` learns the rest."""
+
     def __init__(self, hash_bits: int | None) -> None:
         self.word_weights = np.zeros(N_COLUMNS)
         self._hash_bits = hash_bits
         self._coefficients = np.zeros(N_COLUMNS, np.float32)
         self._n_followed = np.zeros(N_COLUMNS, np.int32)
 
-    def fit(self, links: Sequence[Evidence], scores: Sequence[float]) -> None:
+    def fit(self, links: Sequence[LinkEvidence], scores: Sequence[float]) -> None:
         self._coefficients[:] = self._n_followed[:] = 0
         if links:
             fixed, rows, columns, values, traits = self._features(links)
@@ -74,14 +76,14 @@ class LinkModel:
             fitted = lsqr(X, errors, damp=_RIDGE**0.5, atol=1e-3, btol=1e-3)
             self._coefficients[used] = fitted[0]
 
-    def priorities(self, links: Sequence[Evidence]) -> list[float]:
+    def priorities(self, links: Sequence[LinkEvidence]) -> list[float]:
         fixed, rows, columns, values, traits = self._features(links)
         novelty = _NOVELTY_WEIGHT * (1 / (1 + self._n_followed[traits])).sum(axis=0)
         learnt = np.bincount(rows, values * self._coefficients[columns], len(links))
         chances = expit(_STEEPNESS * (fixed + learnt + novelty - 0.5))
         return list(chances.clip(1e-9, 1 - 1e-9).tolist())
 
-    def _features(self, links: Sequence[Evidence]) -> _Features:
+    def _features(self, links: Sequence[LinkEvidence]) -> _Features:
         urls, depths, anchors, packed = zip(*links, strict=True)
         n, everyone = len(links), np.arange(len(links))
         _, _, hosts, paths = zip(*(url.split("/", 3) for url in urls), strict=True)

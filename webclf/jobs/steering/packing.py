@@ -9,15 +9,15 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from webclf.batching import evenly_spaced
 from webclf.errors import InputError
 from webclf.model.file import load
 from webclf.model.matcher import Matcher
 from webclf.model.page_model import PageModel
 from webclf.page import Page
-from webclf.store.steering import spread
 from webclf.training.examples import Examples
 
-MAX_EXAMPLES = 200
+MAX_STORED_EXAMPLES = 200
 """Of wanted pages, and again of unwanted ones. The crawl learns from them dozens of times."""
 
 _DESCRIPTION, _MODEL = "description.json", "model.webclf"
@@ -31,8 +31,8 @@ def pack(like: Examples | Matcher) -> bytes:
             members = {_MODEL: path.read_bytes()}
         description: dict[str, object] = {"label": like.model.target.names[like.column]}
     else:
-        wanted = spread(like.pages[: like.n_wanted], MAX_EXAMPLES)
-        pages = [*wanted, *spread(like.pages[like.n_wanted :], MAX_EXAMPLES)]
+        wanted = evenly_spaced(like.pages[: like.n_wanted], MAX_STORED_EXAMPLES)
+        pages = [*wanted, *evenly_spaced(like.pages[like.n_wanted :], MAX_STORED_EXAMPLES)]
         members = {str(number): page.body for number, page in enumerate(pages)}
         fields = [{"url": p.url, "group": p.group, "content_type": p.content_type} for p in pages]
         description = {"label": like.label, "n_wanted": len(wanted), "pages": fields}

@@ -42,26 +42,26 @@ class ExampleScorer:
 
     def __init__(self, examples: Examples) -> None:
         self._examples = examples
-        self._judge: Matcher | Likeness
+        self._page_scorer: Matcher | Likeness
         self.links = LinkModel(hash_bits=None)
 
     def learn_pages(self, pages: Iterable[Page]) -> list[ScoredPage]:
         examples, corpus = self._examples, read_corpus(pages)
         others = corpus[corpus.usable & ~np.isin(corpus.fingerprints, examples.corpus.fingerprints)]
-        self._judge = Likeness(examples.wanted, others)
-        pool = self._judge.fit_to_learn_from(others)
+        self._page_scorer = Likeness(examples.wanted, others)
+        pool = self._page_scorer.choose_pool(others)
         if len(pool) + len(examples.corpus) - examples.n_wanted >= FEWEST_TO_LEARN_FROM:
-            self._judge = learn_from_examples(examples, pool, n_jobs=1)
-        scores = self._judge.scores(corpus)
+            self._page_scorer = learn_from_examples(examples, pool, n_jobs=1)
+        scores = self._page_scorer.scores(corpus)
         is_wanted = (np.arange(len(examples.corpus)) < examples.n_wanted).astype(float)
         self.links.word_weights = weights_from_pages((corpus, scores), (examples.corpus, is_wanted))
         return _scored(corpus, scores)
 
     def score_pages(self, pages: Sequence[Page]) -> list[ScoredPage]:
-        if isinstance(self._judge, Matcher):
-            return _matched(self._judge, pages)
+        if isinstance(self._page_scorer, Matcher):
+            return _matched(self._page_scorer, pages)
         corpus = read_corpus(pages, n_jobs=1)
-        return _scored(corpus, self._judge.scores(corpus))
+        return _scored(corpus, self._page_scorer.scores(corpus))
 
 
 def _matched(matcher: Matcher, pages: Sequence[Page]) -> list[ScoredPage]:

@@ -19,7 +19,7 @@ WANTED = "wanted"
 MAX_EXAMPLES = 1000
 """A learner uses this many wanted examples at most, and as many unwanted ones."""
 
-Scorer = Callable[[Floats], Floats]
+ScoreFunction = Callable[[Floats], Floats]
 """Takes a weight for each wanted example, which add up to 1, and returns each page's score."""
 
 _MAX_FOLDS = 8
@@ -124,7 +124,7 @@ class Mixture:
         weights = np.bincount(self.units)[self.units] ** -0.5
         return weights / weights.sum()
 
-    def held_out_ranks(self, score: Scorer, rivals: Rows) -> Floats:
+    def held_out_ranks(self, score: ScoreFunction, rivals: Rows) -> Floats:
         """Return where each wanted example ranks among the `rivals`, when it is held out."""
         n, held_out = self.n_wanted, np.empty(self.n_wanted)
         for out in self.folds:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from webclf.model.calibration import Floats
-from webclf.training.examples.pages import Mixture, Scorer
+from webclf.training.examples.pages import Mixture, ScoreFunction
 from webclf.training.examples.views import centroid_scorer, rank_loss
 from webclf.training.few_labels.similarity import (
     Matrix,
@@ -64,7 +64,7 @@ def _features(pages: Mixture, X: csr_matrix, embeddings: Matrix | None) -> Matri
     return centred_rows(diffuse(features, kernel, _DIFFUSION_DECAY))
 
 
-def _negative_weights(pages: Mixture, score: Scorer) -> Floats:
+def _negative_weights(pages: Mixture, score: ScoreFunction) -> Floats:
     """Return how much each page counts as a negative. The weights add up to 1."""
     n_wanted, n_labelled = pages.n_wanted, pages.n_labelled
     # The examples are spread evenly among the wanted pages, so the jth of k should rank at
@@ -81,7 +81,7 @@ def _negative_weights(pages: Mixture, score: Scorer) -> Floats:
     return weights / weights.sum()
 
 
-def _ridge_scorer(pages: Mixture, features: Matrix, negatives: Floats) -> Scorer:
+def _ridge_scorer(pages: Mixture, features: Matrix, negatives: Floats) -> ScoreFunction:
     """Return the scorer that minimises Σ a_i (f_i − 1)² + Σ b_i (f_i + 1)² + ridge ‖w‖².
 
     Here a are the weights of the wanted examples, and b those of the negatives.

@@ -10,7 +10,7 @@ from webclf.features.frequencies import Frequencies
 from webclf.features.text.terms import FIELD_SHIFT
 from webclf.features.weighting import Weighting
 from webclf.training.dataset import Rows
-from webclf.training.examples.pages import Mixture, Scorer
+from webclf.training.examples.pages import Mixture, ScoreFunction
 from webclf.training.examples.templates import Templates
 
 _PROSE_WEIGHTS = {"text": 1.2, "lead": 0.4, "title": 0.25, "heading": 0.2, "description": 0.2}
@@ -74,7 +74,7 @@ def _markup_head_start(pages: Mixture, templates: Templates, seen: Frequencies) 
     return _HEAD_START * (1 - n_templated / len(pages))
 
 
-def centroid_scorer(X: Any, pages: Mixture) -> Scorer:
+def centroid_scorer(X: Any, pages: Mixture) -> ScoreFunction:
     """Return the scorer that compares each row with the examples' mean, less the mean row."""
     mean, examples = X.T @ np.full(len(pages), 1 / len(pages), X.dtype), X[: pages.n_wanted]
     return lambda weights: X @ (examples.T @ weights.astype(X.dtype) - mean)
