@@ -36,7 +36,7 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
     C : picked on folds grouped by site, unless given.
     solver : "dcd", "smo" or "pegasos".
     loss : "hinge" or "squared_hinge".
-    balanced : give every label the same total weight.
+    balanced : give every label the same total weight, or with unlabelled pages nearly so.
     folds : up to five by default. 0 fits once, and gives no scores or probabilities.
     encoder : "english", "multilingual", a hub name or a folder, to learn from few labels with.
     names : labels to learn from their names: a list, or a mapping from name to description.
@@ -89,7 +89,7 @@ class PageClassifier(ClassifierMixin, BaseEstimator):
             solver=self.solver,
             C=self.C,
             loss=self.loss,
-            balanced=self.balanced,
+            balanced=None if self.balanced else False,  # The default of `webclf train`.
             folds=self.folds,
             features=None if self.vectorizer is None else self.vectorizer.options(),
             seed=self.random_state,
