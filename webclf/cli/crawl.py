@@ -9,8 +9,6 @@ from webclf.cli.options import AllowPrivate, MultiLabel, Render, Wanted
 from webclf.cli.output import note, plain
 from webclf.errors import InputError
 
-_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
-
 
 def command(
     db: Annotated[Path, Option("--db", metavar="FILE", help="The store. It is made if missing.")],
@@ -108,8 +106,10 @@ def command(
     # for garbage, during the import and ever after, would find none.
     gc.disable()
     from webclf.jobs.steering.job import crawl
+    from webclf.sheets import suffix_of
     from webclf.sources.seeds import Seed, read_seeds
     from webclf.store.database import spelling_for
+    from webclf.workbooks.tabs import WORKBOOKS
 
     gc.freeze()
     gc.set_threshold(10_000)  # Most of what a request allocates is gone before then.
@@ -124,7 +124,7 @@ def command(
     found = []
     for typed in seeds or ():
         is_file = "://" not in typed and (
-            typed.lower().endswith(_SHEET_SUFFIXES)
+            suffix_of(typed) in (".csv", ".tsv", ".txt", *WORKBOOKS)
             or typed.startswith((".", "/"))
             or Path(typed).is_file()
         )
