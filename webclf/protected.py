@@ -23,7 +23,7 @@ _SQLITE_STARTS = (
     b"SQLite format 3\0", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83",
     (3007000).to_bytes(4, sys.byteorder),
 )  # fmt: skip
-_SQLITE_SUFFIX = re.compile(r"-(wal|shm|journal|lock)$")
+_SQLITE_SUFFIX = re.compile(r"-(wal|shm|journal|lock|cache|counts)$")
 # JSON, HTML or SVG, a model, an image, a WARC file, and gzip.
 _NOT_SHEETS = (b"{", b"[", b"<!", b"<?", b"PK", b"\x89PNG", b"WARC/", b"\x1f\x8b")
 _OWN_START = re.compile(
@@ -42,7 +42,7 @@ def _start(path: FilePath) -> bytes:
 
 
 def is_part_of_store(path: FilePath) -> bool:
-    """Tell whether `path` is a SQLite file, or a name that one keeps for its log or lock."""
+    """Tell whether `path` is a SQLite file, or the name of its log, its lock or a cache."""
     owner = _SQLITE_SUFFIX.sub("", os.path.realpath(path))
     return any(_start(name).startswith(_SQLITE_STARTS) for name in (path, owner))
 

@@ -69,6 +69,7 @@ def test_no_command_writes_over_a_store_or_a_sheet(cli, work, command):
         "other.db",
         "other.db-wal",
         "other.db-shm",
+        "other.db-counts",
         "soft.csv",
         "hard.csv",
         "log.csv",
