@@ -12,7 +12,9 @@ from tests.features.test_encoder import downloaded
 from webclf import Page, PageClassifier, load
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
+from webclf.model.label_sets import as_objects
 from webclf.page import PLAIN_TEXT
+from webclf.sources.pages import read_pages
 from webclf.store.database import Store
 from webclf.training.few_labels import pool, student
 from webclf.training.few_labels.names import read_names
@@ -37,6 +39,17 @@ def topical_pages(n, seed=0, topics=TOPICS, noise=0.0):
         label = rng.choice(topics) if rng.random() < noise else topic
         pages.append(Page(f"<p>{text}</p>", f"https://site{seed}-{number}.org/", label))
     return pages
+
+
+def sometimes_two_topics(n, seed=0):
+    """Pages of six topics, a fifth of which have a second one too."""
+    rng, topics = random.Random(seed), (*TOPICS, "music", "garden", "money")
+    firsts, others = topical_pages(n, seed, topics), topical_pages(n, seed + 100, topics)
+    pairs = [(page, rng.choice(others)) if rng.random() < 0.2 else (page,) for page in firsts]
+    return [
+        Page(b" ".join(page.body for page in pair), pair[0].url, [page.label for page in pair])
+        for pair in pairs
+    ]
 
 
 def hide(pages, n_labelled):
@@ -290,3 +303,23 @@ def test_an_encoder_matches_names_that_no_page_has(make_pages, tmp_path, monkeyp
     names = {"food": "cuisine", "sport": "athletics", "travel": "tourism"}
     classifier = PageClassifier(encoder=str(folder), names=names).fit(hide(make_pages(each=4), 0))
     assert accuracy(classifier.model_, make_pages(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("with_encoder", [False, True])
+def test_a_student_gives_second_labels(with_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    teaching = Teaching.of(str(downloaded("english"))) if with_encoder else Teaching()
+    model = fit(hide(sometimes_two_topics(400), 50), teaching, folds=0).model
+    new = sometimes_two_topics(400, seed=1)
+    right = model.predict(new) == as_objects(page.label for page in new)
+    assert model.info["unlabelled"] > 300 and right.mean() > 0.9
+    assert right[[len(page.label) > 1 for page in new]].mean() > 0.7
+
+
+def test_second_labels_of_real_pages_survive_self_training(public_data):
+    pages = [page for page in read_pages(public_data / "wikipedia/articles.jsonl") if page.label]
+    random.Random(0).shuffle(pages)
+    model = fit(hide(pages[:1000], 150)).model
+    new = [page for page in pages[1000:] if len(page.label) > 1]
+    right = model.predict(new) == as_objects(page.label for page in new)
+    assert model.info["unlabelled"] > 500 and right.mean() > 0.35

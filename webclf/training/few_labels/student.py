@@ -23,8 +23,6 @@ _LABELLED_WEIGHT = 3.0
 # Labels are balanced to this power, and not fully, since small classes have the worst guesses.
 _BALANCE = 0.75
 _LEAST_FACTOR = 0.1
-# Where labelled pages are too few to tell, a further label needs this share of the best's chance.
-_FURTHER_LABEL, _FEWEST_TO_COUNT = 0.5, 10
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,13 @@ class StudentBackend(LocalBackend):
         data, kept = self.data, self.teacher.within_reach(known)
         kept[: len(data)] = True
         corpus = self.teacher.pool.corpus[kept]
-        chances = self.teacher.probabilities(known)[kept][len(data) :]
-        target = data.target
+        chances, target = self.teacher.probabilities(known), data.target
+        further, pool = (
+            self.teacher.further_labels(known, chances),
+            np.flatnonzero(kept)[len(data) :],
+        )
         named = np.setdiff1d(self.teacher.taught(known), target.learnt(data.y[known]))
-        guesses, margins = _guesses(target, chances, named, data.y[known])
+        guesses, margins = _guesses(target, chances[pool], further[pool], named)
         y, weights = np.concatenate([data.y, guesses]), np.zeros(len(corpus))
         weights[known] = _LABELLED_WEIGHT * (1 if data.weights is None else data.weights[known])
         # A doubtful guess weighs next to nothing, so the student stays in doubt about that page.
@@ -120,24 +121,20 @@ def tempered(model: Any, pool_values: Floats, accuracy: float) -> Model:
 
 
 def _guesses(
-    target: Target, chances: Floats, named: Rows, known_y: NDArray[Any]
+    target: Target, chances: Floats, further: NDArray[np.bool_], named: Rows
 ) -> tuple[NDArray[Any], Floats]:
-    """Return each page's likeliest labels, and by how much they lead the others.
+    """Return each page's likeliest label with its `further` ones, and their lead over the others.
 
-    Pages get as many labels on average as those of `known_y` have. Each `named` class gets at
-    least its best page.
+    Each `named` class gets at least its best page.
     """
-    ratios, least = chances / chances.max(axis=1, keepdims=True), _FURTHER_LABEL
-    if len(known_y) >= _FEWEST_TO_COUNT:
-        n_given = round(len(chances) * target.indicator(known_y).nnz / len(known_y))
-        least = np.sort(ratios, axis=None)[::-1][n_given:].max(initial=0)
-    values, usable = ratios - least, np.ones(len(chances), bool)
+    best, usable = chances.argmax(axis=1), np.ones(len(chances), bool)
+    values = np.where(further, 0.5, -1.0)
+    values[np.arange(len(best)), best] = 1
     given = target.indicator(target.decide(Decisions(values, usable))).toarray()
-    margins = chances.min(axis=1, where=given, initial=1) - (chances * ~given).max(axis=1)
+    margins = chances.sum(axis=1, where=given) - (chances * ~given).max(axis=1)
 
-    best = chances.argmax(axis=1)
     for code in np.setdiff1d(named, best):
         can_be_spared = np.bincount(best)[best] > 1
         row = np.where(can_be_spared, chances[:, code], -1).argmax()
         best[row], values[row, code] = code, 2
-    return target.decide(Decisions(values, usable)), margins * given.sum(axis=1)
+    return target.decide(Decisions(values, usable)), margins

@@ -2,7 +2,8 @@
 
 In each view, ridge regression gives first scores. Self-training then lets every page hear what
 the pages like it were given. The labels' names alone give one more opinion. Held-out labels decide
-how much each opinion counts. A page with several labels is an equal share of each.
+how much each opinion counts. There, a page with several labels is an equal share of each. That
+finds a page's main label, and its further ones are found apart, without competing for its shares.
 """
 
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,8 @@ _PRICE_OF_NAMES = 6.0
 _OUT_OF_REACH, _NEAR_ENOUGH = 0.05, 0.5
 _FEWEST_FOR_A_LANGUAGE, _COMMON_WORDS, _FOREIGN_SHARE = 10, 30, 0.05
 _PAGES_FOR_A_NAME = 15
+# Where labelled pages are too few to tell, a further label needs this share of the best's chance.
+_FURTHER_LABEL, _FEWEST_TO_COUNT = 0.5, 10
 
 
 class _Recipe(NamedTuple):
@@ -135,6 +138,34 @@ class Teacher:
             values[np.ix_(self.foreign, classes)] = _SHARPNESS * _standardised(scores)
         return probabilities(values, 1.0)
 
+    def further_labels(self, known: Rows, chances: Floats) -> NDArray[np.bool_]:
+        """Tell which labels each page has besides its likeliest, as many as labelled pages have.
+
+        Self-training leaves little chance for a second label. So ridge regression on each label
+        by itself makes a first guess, and then each page hears what the pages like it were given.
+        """
+        codes = np.arange(chances.shape[1])
+        is_main = codes == chances.argmax(axis=1, keepdims=True)
+        is_open = np.isin(codes, self.taught(known)) & ~is_main
+        if len(known) < _FEWEST_TO_COUNT:
+            return is_open & (chances > _FURTHER_LABEL * chances.max(axis=1, keepdims=True))
+        Y = self.target.indicator(self.y[known]).toarray().astype(np.float32)
+        if not (n_further := round(len(chances) * (Y.sum() / len(Y) - 1))):
+            return np.zeros_like(is_open)
+
+        def best(scores: Floats) -> NDArray[np.bool_]:
+            return is_open & (scores > np.sort(scores[is_open])[:-n_further].max(initial=0))
+
+        topic, page = self.similarity.topic, self.similarity.page
+        kernel: Any = topic.features @ topic.features[known].T
+        kernel = (kernel + topic.kernel[:, known] + page.kernel[:, known]) / 3
+        scores = ridge_scores(kernel, kernel[known], Y, _TOPIC.ridge, 0.0)
+        beliefs = (is_main | best(scores + chances / 2)).astype(np.float32)
+        beliefs[known] = Y
+        mean = beliefs.mean(axis=0)
+        heard = mean + np.mean([one.smoother @ (beliefs - mean) for one in self.learners], axis=0)
+        return best(scores + chances + heard)
+
     def taught(self, known: Rows) -> Rows:
         """Return the classes that have a label among `known`, or a name that says something."""
         named = np.flatnonzero(self.name_scores.any(axis=0))
@@ -201,7 +232,7 @@ def ridge_scores(kernel: Matrix, gram: Matrix, Y: Floats, ridge: float, balance:
     """Return kernel ridge regression's score for each page and class, with an intercept.
 
     `kernel` compares the pages with the examples, and `gram` the examples with each other.
-    `Y` has the examples' `label_shares`.
+    `Y` has the examples' `label_shares`, or ones for their labels.
     """
     weights = (Y @ Y.sum(axis=0)) ** -balance
     system = gram + 1 + np.diag(ridge * weights.mean() / weights)
