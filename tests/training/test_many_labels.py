@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 
 from webclf import Page, load
+from webclf.labelling import audit
+from webclf.model import by_site, page_model
 from webclf.model.explanation import top_terms
-from webclf.training import one_vs_rest
+from webclf.model.prediction import Prediction
+from webclf.sites import site_of
+from webclf.store.database import Store
+from webclf.training import one_vs_rest, splits
 from webclf.training.loading import load_dataset
 from webclf.training.settings import Settings
-from webclf.training.trainer import train
+from webclf.training.trainer import Training, train
 
 
 def word(number):
@@ -131,3 +136,44 @@ def test_a_table_has_many_labels(is_sparse, tmp_path):
     fit(tmp_path / "t.svm", C=10).model.save(tmp_path / "model")
     model = load(tmp_path / "model")
     assert model.svm.is_pruned == is_sparse and (model.predict(X) == y.astype(str)).all()
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_suspects_are_found_without_a_value_for_every_page_and_label(
+    several, tmp_path, monkeypatch
+):
+    pages, wrong = make_pages(40, 10, several=several), range(3, 400, 40)
+    for row in wrong:
+        pages[row] = replace(pages[row], label=pages[row - 180].label)
+    sizes, mistakes = [], Training.mistakes
+    monkeypatch.setattr(
+        Training, "mistakes", lambda self: sizes.append(len(self.tested)) or mistakes(self)
+    )
+    for module in (audit, splits):
+        monkeypatch.setattr(module, "MAX_TESTED_VALUES", 40 * 200)
+    monkeypatch.setattr(page_model, "BATCH", 50)
+    with Store.open(tmp_path / "pages.db", create=True) as store:
+        store.add_pages(replace(page, url=f"https://s{n}.org/") for n, page in enumerate(pages))
+        found = audit.find_suspects(store, 15, Settings())
+        urls = {store.page(suspect.id).url for suspect in found}
+    assert len(urls & {f"https://s{row}.org/" for row in wrong}) >= 9
+    assert sum(sizes) == 400 and max(sizes) == 50
+
+
+def test_answers_by_site_do_not_hold_a_value_for_every_site_and_label(monkeypatch):
+    model = fit(make_pages(1000, 2), folds=0).model
+    values = np.eye(1000, dtype=np.float32)
+    labels = model.target.names
+    pages = (
+        Prediction(
+            "", f"https://s{n}.org/", labels[n], 1, None, "ok", "", None, values[n].tobytes()
+        )
+        for n in [*range(1000)] * 2
+    )
+    monkeypatch.setattr(by_site, "_SUMS_IN_MEMORY", 2**16)
+    site_of(Page(b"", "https://example.org/"))  # This loads the list of public suffixes.
+    tracemalloc.start()
+    found = [(site.label, site.pages) for site in by_site.by_site(model, pages)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == [(label, 2) for label in labels] and peak < values.nbytes / 2

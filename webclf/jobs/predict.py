@@ -137,7 +137,7 @@ def predict(
             with progress("Predicting") as advance:
                 advance(checkpoint.n_rows)
                 for batch in predict_from(inputs, checkpoint.n_rows):
-                    checkpoint.add(batch)
+                    checkpoint.add([row.as_json() for row in batch])
                     advance(len(batch))
         except KeyboardInterrupt:
             note(f"Kept {counted(checkpoint.n_rows, 'row')}. Run the same command to go on.")
@@ -217,8 +217,8 @@ def _write_predictions(
                 yield batch
 
     if job.by == "site":
-        sites = list(by_site(model, chain.from_iterable(tallied()), job.threshold, job.top))
-        _write(job, model, SitePrediction._fields[:-1], iter([sites]))
+        sites = by_site(model, chain.from_iterable(tallied()), job.threshold, job.top)
+        _write(job, model, SitePrediction._fields[:-1], map(list, batches(sites, model.batch_size)))
     else:
         _write(job, model, COLUMNS, tallied())
     return statuses, reasons[SHELL]

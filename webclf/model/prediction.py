@@ -1,5 +1,6 @@
 """One row for each input, in order, whether or not it could be read."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -30,15 +31,18 @@ class Prediction(NamedTuple):
     status: str
     reason: str
     group: str | None = None
-    values: list[float] | None = None
-    """The page's decision values, if they were asked for."""
+    values: bytes = b""
+    """The page's decision values as float32, if they were asked for."""
     probabilities: dict[str, float] | None = None
     """Those of its likeliest labels, highest first, if they were asked for."""
+
+    def as_json(self) -> list[Any]:
+        return [*self[:-2], b64encode(self.values).decode(), self.probabilities]
 
     @classmethod
     def from_json(cls, row: list[Any]) -> "Prediction":
         """Rebuild a prediction from JSON, in which a tuple of labels is a list."""
-        found = cls(*row)
+        found = cls._make([*row[:-2], b64decode(row[-2]), row[-1]])
         return found._replace(label=tuple(found.label)) if isinstance(found.label, list) else found
 
 
@@ -66,7 +70,9 @@ class Predictor:
             else self._model.read(map(_as_page, entries), self._n_jobs)
         )
         found, values = self._model.answer(corpus, self._threshold, self._n_jobs, self._copies)
-        kept = values.round(4).tolist() if self._with_values else [None] * len(found)
+        kept = [b""] * len(found)
+        if self._with_values:
+            kept = [row.tobytes() for row in values.round(4).astype(np.float32)]
         usable = np.array([answer.label is not None for answer in found], bool)
         chances = likeliest(self._model.target, Decisions(values, usable), self._top)
         return [

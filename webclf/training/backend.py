@@ -86,7 +86,11 @@ class LocalBackend:
         return FoldOutputs(learnt, outputs, usable, evidence)
 
     def fit(self, settings: Settings, C: float) -> Model:
-        data, rows = self.data, np.arange(len(self.data))
+        return self.fit_rows(np.arange(len(self.data)), settings, C)
+
+    def fit_rows(self, rows: Rows, settings: Settings, C: float) -> Model:
+        """Fit to some rows. The model's `svm` has problems only for the labels that they have."""
+        data = self.data
         transformer, X, *_ = data.matrices(rows, np.arange(0), settings)
         tol = FOLD_TOL if settings.solver_name == "pegasos" else TOL  # As the estimators' own.
         if in_blocks := self._one_vs_rest(X, rows, settings, tol):
@@ -99,7 +103,7 @@ class LocalBackend:
                 "duality_gap": float(estimator.duality_gap_),
                 "converged": bool(estimator.converged_),
             }
-        return replace(data.model(transformer, svm), info={"rows": len(data), **info})
+        return replace(data.model(transformer, svm), info={"rows": len(rows), **info})
 
     def read_again(self, settings: Settings) -> tuple[PageDataset, Backend]:
         data = self.data

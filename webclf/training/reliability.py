@@ -58,14 +58,15 @@ def _combine_sites(
     # A label that is on one site was not held out with it, or could not be learnt without it.
     on_unseen_sites = indicator @ (count_sites(indicator, data.sites) > 1)
     evidence: defaultdict[str, SiteEvidence] = defaultdict(SiteEvidence)
+    sums: defaultdict[str, Any] = defaultdict(float)
     labels: defaultdict[str, Counter[Any]] = defaultdict(Counter)
     for row, its_values, doubt in zip(rows.tolist(), values, doubts, strict=True):
         if (site := data.sites[row]) and on_unseen_sites[row]:
-            evidence[site].add(its_values, doubt)
+            sums[site] += evidence[site].add(its_values, doubt)
             labels[site][data.y[row]] += 1
     is_pure = [len(found) == 1 for found in labels.values() if found.total() > 1]
     if not labels or sum(is_pure) < _PURE_SITES * len(is_pure):
         return None
     y = np.fromiter((found.most_common(1)[0][0] for found in labels.values()), data.y.dtype)
-    combined = np.array([site.values for site in evidence.values()])
+    combined = np.array([evidence[site].values(total) for site, total in sums.items()])
     return HeldOutSites(list(labels), y, Decisions(combined, np.ones(len(y), bool)))

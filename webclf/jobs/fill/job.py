@@ -29,7 +29,7 @@ from webclf.model.answers import Answer
 from webclf.model.by_site import by_site
 from webclf.model.file import load
 from webclf.model.label_sets import as_objects
-from webclf.model.page_model import BATCH, PageModel
+from webclf.model.page_model import PageModel
 from webclf.model.prediction import Predictor
 from webclf.model.several_labels import SeveralLabels
 from webclf.page import Label, Page
@@ -211,9 +211,10 @@ def _label_rows(
         training = _train(parsed, learner, store)
         assert isinstance(training.model, PageModel)
         model = training.model
+    size = model.batch_size
     all_pages: Iterable[Corpus | Iterable[Page]] = chain(
-        (parsed[start : start + BATCH] for start in range(0, len(parsed), BATCH)),
-        batches(_read_sites(store, sites, {}, "Labelling"), BATCH),
+        (parsed[start : start + size] for start in range(0, len(parsed), size)),
+        batches(_read_sites(store, sites, {}, "Labelling"), size),
     )
     found = chain.from_iterable(map(Predictor(model, with_values=True), all_pages))
     answers = {
