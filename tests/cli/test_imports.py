@@ -48,6 +48,7 @@ def slow_imports(tmp_path, make_pages, write_manifest):
         (f"label --db pages.db --set sport {URL}", STORE),
         ("label --db pages.db --read sheet.csv", STORE),
         ("label --db pages.db --sample 2 -o new.csv", STORE | PARSING),
+        ("label --db pages.db --score sheet.csv", STORE | {"numpy", "scipy"}),
         ("plot results.csv", {"matplotlib", "numpy"}),
     ],
 )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from webclf import Page, load
-from webclf.labelling import audit
+from webclf.labelling import suspects
 from webclf.model import by_site, page_model
 from webclf.model.explanation import top_terms
 from webclf.model.prediction import Prediction
@@ -149,12 +149,12 @@ def test_suspects_are_found_without_a_value_for_every_page_and_label(
     monkeypatch.setattr(
         Training, "mistakes", lambda self: sizes.append(len(self.tested)) or mistakes(self)
     )
-    for module in (audit, splits):
+    for module in (suspects, splits):
         monkeypatch.setattr(module, "MAX_TESTED_VALUES", 40 * 200)
     monkeypatch.setattr(page_model, "BATCH", 50)
     with Store.open(tmp_path / "pages.db", create=True) as store:
         store.add_pages(replace(page, url=f"https://s{n}.org/") for n, page in enumerate(pages))
-        found = audit.find_suspects(store, 15, Settings())
+        found = suspects.find_suspects(store, 15, Settings())
         urls = {store.page(suspect.id).url for suspect in found}
     assert len(urls & {f"https://s{row}.org/" for row in wrong}) >= 9
     assert sum(sizes) == 400 and max(sizes) == 50

@@ -11,6 +11,7 @@ from webclf.wording import counted
 
 if TYPE_CHECKING:
     from webclf.labelling.sheets import Suspect
+    from webclf.model.page_model import PageModel
     from webclf.store.database import Store
 
 
@@ -119,21 +120,27 @@ def _next(db: Path, size: int, encoder: str | None, seed: int) -> list[int]:
 
 
 def _suspects(store: "Store", limit: int, seed: int) -> list["Suspect"]:
-    from webclf.labelling.audit import find_suspects
+    from webclf.labelling.suspects import find_suspects
 
     return find_suspects(store, limit, Settings(seed=seed))
+
+
+def _load_page_model(path: Path) -> "PageModel":
+    from webclf.model.file import load
+    from webclf.model.fitted import TableModel
+
+    model = load(path)
+    if isinstance(model, TableModel):
+        raise InputError(f"{path} was trained on a numeric table, not on pages.")
+    return model
 
 
 def _score(store: "Store", sheet: Path, model_path: Path | None, multi_label: bool | None) -> None:
     from webclf.labelling.audit import score_audit
     from webclf.labelling.sheets import read_label_sheet
-    from webclf.model.file import load
-    from webclf.model.fitted import TableModel
     from webclf.model.several_labels import SeveralLabels
 
-    model = load(model_path) if model_path else None
-    if isinstance(model, TableModel):
-        raise InputError(f"{model_path} was trained on a numeric table, not on pages.")
+    model = _load_page_model(model_path) if model_path else None
     if multi_label is None and model and isinstance(model.target, SeveralLabels):
         multi_label = True
     truth = read_label_sheet(store, sheet, as_audit=True, multi_label=multi_label)

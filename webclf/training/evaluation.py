@@ -1,7 +1,7 @@
 """Score a trained model on labelled data, and say how much of that data it had already seen."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from webclf.model.page_model import PageModel
 from webclf.model.scores import Scores
 from webclf.model.several_labels import SeveralLabels, has_several
 from webclf.model.targets import OneLabel
-from webclf.page import Label, Page
+from webclf.page import Page
 from webclf.progress import track
 from webclf.sources.kinds import kind_of
 from webclf.sources.pages import read_entries
@@ -130,14 +130,6 @@ def evaluate_pages(
     over = "sites" if by_site else "pages"
     evaluation = _compare(model, labels, codes, units, identical, same_site, over)
     return replace(evaluation, notes=notes + evaluation.notes)
-
-
-def score_answers(truth: Sequence[Label], answers: Sequence[Label]) -> Scores:
-    """Score labels against the true ones: as sets, if any of either is a tuple."""
-    kind: Any = SeveralLabels if has_several([*truth, *answers]) else OneLabel
-    predicted, target = kind(np.array([])).encode(answers)
-    y, target = target.encode(truth)
-    return target.score(y, predicted)
 
 
 def _blank_where_unread(entries: Iterable[Page | Skip], skipped: SkipLog) -> Iterator[Page]:
