@@ -133,7 +133,7 @@ def test_remove_leaves_none_of_a_pages_words_beside_the_store(db, file, cli):
 def test_notices_other_options_other_code_and_another_store(db, parsed, monkeypatch):
     parsed()
     assert len(parsed(FeatureOptions(ngrams=1))) == len(parsed()) == 6
-    monkeypatch.setattr(corpus_cache, "_code_digest", lambda: b"a later webclf")
+    monkeypatch.setattr(corpus_cache, "code_digest", lambda: b"a later webclf")
     assert len(parsed()) == 6
     db.unlink()
     add(db, [page(number, "other") for number in range(6)])

@@ -10,9 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, fields, replace
-from functools import cache
 from itertools import groupby
-from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -30,7 +28,7 @@ from webclf.progress import track
 from webclf.sheets import FilePath
 from webclf.sources.pages import tidy_labels
 from webclf.sources.skips import Skip
-from webclf.store.cache_file import cache_path, delete_cached_corpus
+from webclf.store.cache_file import cache_path, code_digest, delete_cached_corpus
 from webclf.store.database import DAMAGED, JUNK, MARKED_AS_JUNK, Store
 from webclf.store.records import Record
 
@@ -62,7 +60,7 @@ def read_store_corpus(
     """
     options = options or FeatureOptions()
     with Store.open(path) as store:
-        store.connection.exec_driver_sql("BEGIN")  # One view of the store, even during a crawl.
+        store.freeze_view()
         pages, key_of = _list_pages(store, skipped)
         pages = list(choose(pages))
         old = _load(path, options)
@@ -169,12 +167,4 @@ def _stamp(options: FeatureOptions, file: BinaryIO) -> NDArray[np.uint8]:
     Compiled loops check no bounds, so a file that came from elsewhere must not be used.
     """
     described = repr((astuple(options), sys.version, os.fstat(file.fileno()).st_ino)).encode()
-    return np.frombuffer(hashlib.sha256(_code_digest() + described).digest(), np.uint8)
-
-
-@cache
-def _code_digest() -> bytes:
-    package = Path(__file__).parents[1]
-    patterns = ("*.py", "features/**/*.py", "features/**/*.toml", "sources/corpus_cache.py")
-    paths = sorted(path for pattern in patterns for path in package.glob(pattern))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
+    return np.frombuffer(hashlib.sha256(code_digest() + described).digest(), np.uint8)
