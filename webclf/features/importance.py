@@ -10,7 +10,7 @@ from webclf.features.evidence import TextProfile
 from webclf.features.frequencies import Frequencies
 from webclf.features.leaks import find_leaks
 from webclf.features.text.terms import FIELD_SHIFT
-from webclf.jit import jit
+from webclf.jit import loop
 
 # A term goes if more than this share of its pages have it from their site's template.
 _MAX_TEMPLATE_SHARE = 0.2
@@ -100,10 +100,11 @@ def weigh_terms(seen: Frequencies, terms: Integers) -> tuple[NDArray[np.float32]
     prior, by_term = _PRIOR_PAGES / n_pages, np.zeros((len(terms), 3))
     by_term[:, :2] = len(classes) * prior, len(classes) * prior * np.log(prior)
     held, top_labels = counts.document_counts, np.zeros(len(terms), np.int32)
+    pages, used = np.zeros((2, len(terms) + 1), np.int32)
     _sum_shares(
         held.data, held.indices.astype(np.int32, copy=False), held.indptr.astype(np.int64),
         counts.sizes, np.concatenate(classes), np.cumsum([len(rows) for rows in classes]),
-        columns, prior, by_term, top_labels,
+        columns, prior, by_term, top_labels, pages, used, np.empty(n_pages + 1),
     )  # fmt: skip
     total, weighted_logs, top = by_term.T
     profile.labels[:], top = top_labels[:n_text], top[:n_text]
@@ -120,7 +121,7 @@ def weigh_terms(seen: Frequencies, terms: Integers) -> tuple[NDArray[np.float32]
     return (idf**_IDF_POWER * concentration**_CONCENTRATION_POWER).astype(np.float32), profile
 
 
-@jit
+@loop
 def _sum_shares(
     counts: NDArray[np.int32],
     terms: NDArray[np.int32],
@@ -132,12 +133,15 @@ def _sum_shares(
     prior: float,
     by_term: NDArray[np.float64],
     top_labels: NDArray[np.int32],
+    pages: NDArray[np.int32],
+    used: NDArray[np.int32],
+    gains: NDArray[np.float64],
 ) -> None:
     """For each term, add up p and p log p over the labels that use it, and find the largest share.
 
-    A share is of a label's pages that hold the term, and p is that plus `prior`.
+    A share is of a label's pages that hold the term, and p is that plus `prior`. The last three
+    arrays are scratch, and `pages` starts as zeros.
     """
-    pages, used = np.zeros(len(by_term), np.int32), np.empty(len(by_term) + 1, np.int32)
     first = 0
     for label in range(len(label_ends)):
         n_used, size, last = 0, 0, label_ends[label]
@@ -150,8 +154,9 @@ def _sum_shares(
                     used[n_used] = column
                     n_used += pages[column] == 0
                     pages[column] += counts[entry]
-        p = np.arange(size + 1) / size + prior
-        gains = p * np.log(p) - prior * np.log(prior)
+        for n_pages in range(size + 1):
+            p = n_pages / size + prior
+            gains[n_pages] = p * np.log(p) - prior * np.log(prior)
         for at in range(n_used):
             column = used[at]
             share = pages[column] / size
