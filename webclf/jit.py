@@ -19,6 +19,7 @@ from llvmlite import binding
 from numba.core import caching, event, serialize
 
 from webclf import compiling
+from webclf.jit_compiler import Compiler, compile_for_callers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +29,7 @@ LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 _PACKAGE = Path(__file__).parent
 # Sums may be reordered and fused so that they vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_MATH: dict[str, Any] = {"error_model": "numpy", "fastmath": _FAST_MATH}
 # Without numba's runtime there is no reference counting, which would cost two atomic operations
 # for each array that a helper touches. No public option turns it off.
 _NO_RUNTIME = {"_nrt": False, "no_cfunc_wrapper": True}
@@ -39,7 +41,7 @@ def _digest(layer: str) -> str:
 
     That is the callees in the layer's other files, this file, the vector width and bounds checks.
     """
-    paths = [Path(__file__), *sorted((_PACKAGE / layer).rglob("*.py"))]
+    paths = [*_PACKAGE.glob("jit*.py"), *sorted((_PACKAGE / layer).rglob("*.py"))]
     settings = repr((LANES, bool(numba.config.BOUNDSCHECK))).encode()  # type: ignore[attr-defined]
     return hashlib.sha256(b"".join([settings, *map(Path.read_bytes, paths)])).hexdigest()[:10]
 
@@ -138,11 +140,15 @@ def clock() -> float:
     return now - _timer.seconds(now)
 
 
+def _stamp(function: Function) -> Function:
+    """Put the digest of its layer in a function's name, which is its key in numba's cache."""
+    function.__qualname__ += "_" + _digest(function.__module__.split(".")[1])
+    return function
+
+
 def _compile(function: Function, **options: Any) -> Function:
     """Compile with numba: cached on disk, and free of the GIL so that threads share the work."""
-    function.__qualname__ += "_" + _digest(function.__module__.split(".")[1])
-    settings = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, **options}
-    compiled = numba.njit(**settings)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=Compiler, **_MATH, **options)(_stamp(function))
     with suppress(RuntimeError):  # Neither the install nor the home folder is writable.
         compiled._cache = _RecoveringCache(function)
     return compiled
@@ -160,10 +166,10 @@ def loop(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a part of a loop, which Python never calls."""
-    return _compile(function, no_cpython_wrapper=True, **_NO_RUNTIME)
+    return compile_for_callers(_stamp(function), _MATH | _NO_RUNTIME)
 
 
 def inline(function: Function) -> Function:
     """Compile a small part of a loop into each of its callers."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_NO_RUNTIME}
-    return numba.njit(error_model="numpy", fastmath=_FAST_MATH - {"arcp"}, **options)(function)
+    options = {"forceinline": True, "fastmath": _FAST_MATH - {"arcp"}}
+    return compile_for_callers(function, _MATH | _NO_RUNTIME | options)

@@ -15,6 +15,7 @@ from webclf.cli.first_run import explained_compilation
 from webclf.cli.output import note
 from webclf.errors import InputError
 from webclf.progress import show_progress
+from webclf.stack import with_room
 from webclf.wording import TerminalText, plain
 
 # In the order of `--help`. Each is a module here with a function `command`.
@@ -56,6 +57,7 @@ for _name in COMMANDS:
     app.command(_name)(import_module(f"webclf.cli.{_name.replace('import', 'import_')}").command)
 
 
+@with_room
 def main() -> None:
     """Run the command line, turning expected failures into one line on stderr."""
     # The collector would walk numba's and SciPy's import-time objects again and again, and at exit.

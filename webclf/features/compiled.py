@@ -14,8 +14,7 @@ Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 Positions = NDArray[np.int32]
 
-# Casts inside loops. A signed constant compiles once, where each literal would compile its callee
-# again, and an unsigned index saves the test for a negative one.
+# Casts inside loops. An unsigned index saves the test for a negative one.
 signed: Callable[[Any], int] = cast(Any, np.int64)
 unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 

@@ -7,7 +7,7 @@ For any w and b, and any feasible beta with u = sum_i beta_i x_i,
 and no term is negative, so nothing cancels. D(beta) is at most the optimum.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def fill_subgradients(problem: Problem, outputs: np.ndarray, b: float, beta: np.
     A plain loss has no one slope on the margin, so the sample nearest to it balances the sum.
     """
     total, least = 0.0, np.inf
-    nearest: Any = np.int64(0)  # A literal would compile `box` once more.
+    nearest = 0
     for i in range(outputs.size):
         residual = problem.target[i] - outputs[i] - b
         excess = abs(residual) - problem.epsilon

@@ -343,7 +343,7 @@ def _descend(
         constant_loss += sample_loss(problem, i, problem.target[i] - baseline.intercept)
     prepare(sub)
     slots, last_used, change = np.arange(n), np.zeros(n, np.int64), np.empty(n)
-    steps: Any = np.int64(0)  # A literal would compile `take_steps` twice.
+    steps = 0
     rounds = 0
     while True:
         w_squared = beta_squared = variance = 0.0

@@ -11,7 +11,7 @@ from webclf.features.html.markup import is_letter
 from webclf.jit import step
 
 # Where text stands, which decides how its character references are read.
-IN_TEXT, IN_ATTRIBUTE, IN_RAW_TEXT = map(signed, range(3))
+IN_TEXT, IN_ATTRIBUTE, IN_RAW_TEXT = range(3)
 
 _LONGEST_NAME = max(map(len, html5))
 # A value is the reference's UTF-8, first byte lowest.

@@ -105,7 +105,7 @@ def _name_end(source: Bytes, at: int, end: int, also: int) -> int:
 @step
 def read_name(source: Bytes, at: int, end: int) -> tuple[int, int]:
     """Return the hash of the tag name at `at`, in lower case, and the position after it."""
-    stop = _name_end(source, at, end, signed(ord(">")))
+    stop = _name_end(source, at, end, ord(">"))
     return _hash_lower(source, at, stop), stop
 
 
@@ -119,7 +119,7 @@ def read_attribute(source: Bytes, at: int, end: int) -> tuple[int, int, int, int
         at += 1
     if at >= end or source[at] == ord(">"):
         return 0, at, at, at
-    start, at = at, _name_end(source, at + 1, end, signed(ord("=")))
+    start, at = at, _name_end(source, at + 1, end, ord("="))
     code = _hash_lower(source, start, at)
     while at < end and _IS_SPACE[source[unsigned(at)]]:
         at += 1
@@ -145,7 +145,7 @@ def _dashes(source: Bytes, at: int, end: int) -> bool:
 @step
 def skip_comment(source: Bytes, at: int, end: int) -> int:
     """Return the position after the comment or declaration whose < is at `at`."""
-    close = find(source, signed(ord(">")), at, end)
+    close = find(source, ord(">"), at, end)
     if source[at + 1] == ord("!") and _dashes(source, at + 2, end):
         while close < end and not (
             _dashes(source, close - 2, end)
@@ -153,7 +153,7 @@ def skip_comment(source: Bytes, at: int, end: int) -> int:
                 close > at + 6 and source[close - 1] == ord("!") and _dashes(source, close - 3, end)
             )
         ):
-            close = find(source, signed(ord(">")), close + 1, end)
+            close = find(source, ord(">"), close + 1, end)
     return min(close + 1, end)
 
 
@@ -169,7 +169,7 @@ def starts_cdata(source: Bytes, at: int, end: int) -> bool:
 def find_cdata_end(source: Bytes, at: int, end: int) -> int:
     """Return the position of the first `]]>` from `at` on, or `end`."""
     while True:
-        at = find(source, signed(ord("]")), at, end)
+        at = find(source, ord("]"), at, end)
         if at + 2 >= end:
             return end
         if source[at + 1] == ord("]") and source[at + 2] == ord(">"):
@@ -204,9 +204,9 @@ def find_end_tag(source: Bytes, name: int, at: int, end: int) -> int:
     """
     commented = nested = False
     while True:
-        stop = find(source, signed(ord("<")), at, end)
+        stop = find(source, ord("<"), at, end)
         while commented and at < stop:
-            at = find(source, signed(ord(">")), at, stop)
+            at = find(source, ord(">"), at, stop)
             if at < stop and _dashes(source, at - 2, end):
                 commented = nested = False
             at += 1

@@ -5,7 +5,7 @@ whole article. What tells prose from a menu is long stretches with no tag, and n
 """
 
 from webclf.features.blocks import BLOCK, equal, first_bit
-from webclf.features.compiled import Bytes, signed, unsigned
+from webclf.features.compiled import Bytes, unsigned
 from webclf.features.html import zones
 from webclf.jit import step
 
@@ -56,7 +56,7 @@ def restore_prose(out: Bytes, at: int, end: int, text_size: int) -> None:
     A line that is mostly links, or that is not navigation, ends the run.
     """
     enough = min(max(_PASSAGE, text_size // 2), _LONG_PASSAGE)
-    start, length = at, signed(0)
+    start, length = at, 0
     while at < end:
         line, phrases, links, heading = at, 0, 0, False
         at = _skip_plain(out, at, end)

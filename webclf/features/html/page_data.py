@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from webclf.features.blocks import BLOCK
-from webclf.features.compiled import Bytes, copy, find, look_up, signed
+from webclf.features.compiled import Bytes, copy, find, look_up
 from webclf.features.html import markup
 from webclf.features.html.entities import IN_ATTRIBUTE, copy_text
 from webclf.jit import loop, step
@@ -34,9 +34,9 @@ def _start_block(out: Bytes, size: int, kind: int) -> int:
 @loop
 def _copy_data(source: Bytes, end: int, out: Bytes) -> int:
     """Write each block of data after a separator and a byte for its kind. Return the size."""
-    at = size = signed(0)
+    at = size = 0
     while True:
-        at = find(source, signed(ord("<")), at, end)
+        at = find(source, ord("<"), at, end)
         if at + 1 >= end:
             return size
         if not markup.is_letter(source[at + 1]):
@@ -54,10 +54,10 @@ def _copy_data(source: Bytes, end: int, out: Bytes) -> int:
             ):
                 kind = _IS_JSON
             elif stop - start >= _SHORTEST and source[start] | 32 == ord("{"):  # Or a [.
-                size = _start_block(out, size, signed(_IS_JSON))
-                size = copy_text(source, start, stop, out, size, signed(0), IN_ATTRIBUTE)
+                size = _start_block(out, size, _IS_JSON)
+                size = copy_text(source, start, stop, out, size, 0, IN_ATTRIBUTE)
         if name == _NOSCRIPT or look_up(markup.ELEMENTS, name) & (markup.UNSEEN | markup.VERBATIM):
             start = min(at + 1, end)
             at = markup.find_end_tag(source, name, start, end)
             if name == _SCRIPT and at > start:
-                size = copy(source, start, at, out[0], _start_block(out, size, signed(kind)))
+                size = copy(source, start, at, out[0], _start_block(out, size, kind))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webclf.features.blocks import BLOCK
-from webclf.features.compiled import Bytes, Integers, copy, find, look_up, signed
+from webclf.features.compiled import Bytes, Integers, copy, find, look_up
 from webclf.features.html import markup, navigation, shapes, zones
 from webclf.features.html.addresses import describe_url
 from webclf.features.html.decoding import Syntax, decode, syntax_of
@@ -102,21 +102,21 @@ def _copy_line(source: Bytes, start: int, end: int, out: Bytes, size: int, zone:
     """Append a title or an attribute's value as a line of its own."""
     context = IN_TEXT if zone == zones.TITLE else IN_ATTRIBUTE
     size = copy_text(source, start, end, out, size, zone, context)
-    return _separate(out, size, signed(ord("\n")))
+    return _separate(out, size, ord("\n"))
 
 
 @step
 def _copy_json_types(source: Bytes, at: int, end: int, out: Bytes, size: int) -> int:
     """Copy the first value of each "@type" in a block of JSON-LD."""
-    quote = signed(ord('"'))
+    quote = ord('"')
     while True:
-        at = find(source, signed(ord("@")), at, end)
+        at = find(source, ord("@"), at, end)
         if at + 6 >= end:
             return size
         if read_name(source, at, at + 6)[0] == _JSON_TYPE:
             start = find(source, quote, at + 6, end) + 1
             at = find(source, quote, start, end)
-            size = _copy_line(source, start, at, out, size, signed(zones.METADATA))
+            size = _copy_line(source, start, at, out, size, zones.METADATA)
         at += 1
 
 
@@ -129,11 +129,11 @@ def _read_attributes(
     Return the position of the tag's >, the new size of `out`, and the tag's flags.
     """
     may_navigate = look_up(ELEMENTS, name) & markup.CONTAINER != 0
-    flags = value_end = signed(0)
-    content_zone = content_start = content_end = signed(0)
+    flags = value_end = 0
+    content_zone = content_start = content_end = 0
     while True:
         attribute, start, stop, at = read_attribute(source, at, end)
-        zone = signed(0)
+        zone = 0
         if attribute == 0:
             break
         value_end = stop
@@ -182,16 +182,16 @@ def _scan_html(
     Return the size of each, and the size of the text outside navigation. There, text in `noscript`
     counts a third, since it may be only a notice.
     """
-    kept = text_size = zone = templates = namespaces = signed(0)
+    kept = text_size = zone = templates = namespaces = 0
     # Navigation lasts until as many elements of its name have closed as have opened.
-    navigation_name = navigation_depth = signed(0)
+    navigation_name = navigation_depth = 0
     titled, titles_close, in_select = False, True, False
     text_start, context = at, IN_TEXT
     # A browser that runs scripts skips to </noscript>, so nothing left open inside may outlast it.
     noscript_end = at
     while True:
         if context == IN_TEXT:
-            at = find(source, signed(ord("<")), at, end)
+            at = find(source, ord("<"), at, end)
             follower = source[at + 1] if at + 1 < end else 0
             if at < end and not (markup.is_letter(follower) or follower in (33, 47, 63)):  # ! / ?
                 at += 1
@@ -228,8 +228,8 @@ def _scan_html(
         before = kept
         wanted = not closing and (not in_navigation or name == _SCRIPT)
         if wanted:
-            kept = copy_text(source, name_start, at, aside, kept, signed(zones.TAGS), IN_RAW_TEXT)
-            kept = _separate(aside, kept, signed(ord(" ")))
+            kept = copy_text(source, name_start, at, aside, kept, zones.TAGS, IN_RAW_TEXT)
+            kept = _separate(aside, kept, ord(" "))
         at, kept, flags = _read_attributes(source, at, end, name, wanted, host, aside, kept)
         if in_navigation and not flags & _HOLDS_JSON_LD:
             kept = before
@@ -268,10 +268,10 @@ def _scan_html(
             close = find_end_tag(source, name, at, end) if titles_close else end
             if close == end:
                 titles_close = False
-                close = find(source, signed(ord("<")), at, end)
+                close = find(source, ord("<"), at, end)
             if not (titled or foreign or templates):  # A drawing's title is not the page's.
                 titled, before = True, kept
-                kept = _copy_line(source, at, close, aside, kept, signed(zones.TITLE))
+                kept = _copy_line(source, at, close, aside, kept, zones.TITLE)
                 kept = shapes.write_title_shape(aside, before, kept)
             at = text_start = close
         elif foreign and name != _SCRIPT and name != _STYLE:
@@ -304,7 +304,7 @@ def _scan_pages(
     A fourth part holds pieces of HTML from its data, each ended by SEPARATOR. `shells` gets
     whether each page has next to no text.
     """
-    size = signed(0)
+    size = 0
     for page in range(len(ends)):
         host = source[bounds[4 * page] : bounds[4 * page + 1]]
         start, end = bounds[4 * page + 2], bounds[4 * page + 3]
@@ -317,7 +317,7 @@ def _scan_pages(
             size += 1
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         first = size = size + 1
-        kept = signed(0)
+        kept = 0
         plain, xml = syntaxes[page] == Syntax.TEXT.value, syntaxes[page] == Syntax.XML.value
         if plain:
             for at in range(start, end):
@@ -326,16 +326,16 @@ def _scan_pages(
         else:
             at, data_end = end, bounds[4 * page + 4]
             while at < data_end:  # Only the text of these is kept: the page overwrites `aside`.
-                stop = find(source, signed(SEPARATOR), at, data_end)
+                stop = find(source, SEPARATOR, at, data_end)
                 size = _scan_html(source, at, stop, xml, host, out, size, aside)[0]
-                size, at = _separate(out, size, signed(ord("\n"))), stop + 1
+                size, at = _separate(out, size, ord("\n")), stop + 1
             size, kept, text_size = _scan_html(source, start, end, xml, host, out, size, aside)
             shells[page] = text_size < _SHELL_BYTES
             navigation.restore_prose(out, first, size, text_size)
         out[0, size], out[1, size] = ord("\n"), zones.IGNORED
         size += 1
-        copy(aside[0], signed(0), kept, out[0], size)
-        size = copy(aside[1], signed(0), kept, out[1], size)
+        copy(aside[0], 0, kept, out[0], size)
+        size = copy(aside[1], 0, kept, out[1], size)
         if not plain:
             size = shapes.write_sizes(out, first, size, totals)
         ends[page] = size

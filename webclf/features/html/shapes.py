@@ -3,7 +3,7 @@
 import numpy as np
 
 from webclf.features.blocks import equal, first_bit
-from webclf.features.compiled import Bytes, Integers, find, signed, unsigned
+from webclf.features.compiled import Bytes, Integers, find, unsigned
 from webclf.features.html import zones
 from webclf.features.html.markup import is_letter
 from webclf.jit import step
@@ -81,9 +81,9 @@ def write_title_shape(out: Bytes, start: int, end: int) -> int:
 @step
 def write_link_kind(source: Bytes, start: int, end: int, host: Bytes, out: Bytes, size: int) -> int:
     """Append a term for where the link source[start:end] leads."""
-    slash = find(source, signed(ord("/")), start, end)
+    slash = find(source, ord("/"), start, end)
     if slash + 1 < end and source[slash + 1] == ord("/"):
-        host_end = find(source, signed(ord("/")), slash + 2, end)
+        host_end = find(source, ord("/"), slash + 2, end)
         same = 0 < len(host) <= host_end - slash - 2
         for back in range(1, same * len(host) + 1):
             same &= source[host_end - back] == host[len(host) - back]
@@ -95,8 +95,8 @@ def write_link_kind(source: Bytes, start: int, end: int, host: Bytes, out: Bytes
     elif slash == start + 2 and source[start] == ord("."):
         kind = _UP
     else:
-        kind = _NOT_HTTP if find(source, signed(ord(":")), start, slash) < slash else _RELATIVE
-    return _write(_LINK_KINDS[kind], out, size, signed(zones.LINK_KINDS))
+        kind = _NOT_HTTP if find(source, ord(":"), start, slash) < slash else _RELATIVE
+    return _write(_LINK_KINDS[kind], out, size, zones.LINK_KINDS)
 
 
 @step
@@ -119,5 +119,5 @@ def write_sizes(out: Bytes, start: int, size: int, totals: Integers) -> int:
         octave = min(int(np.log2(amount + 1.0)), _OCTAVES - 2)
         # The powers of two on both sides, so that pages of like size always share a term.
         for term in range(measure * _OCTAVES + octave, measure * _OCTAVES + octave + 2):
-            size = _write(_SIZE_TERMS[term], out, size, signed(zones.SIZES))
+            size = _write(_SIZE_TERMS[term], out, size, zones.SIZES)
     return size

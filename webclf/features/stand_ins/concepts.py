@@ -91,7 +91,7 @@ def _fill(lexicon: Lexicon, words: Words, is_stem: Bytes, concepts: Integers) ->
 @inline
 def concepts_at(words: Words, first: int, end: int, lexicon: Lexicon) -> int:
     """Return the concepts of the terms that start at the word `first` and end before `end`."""
-    code, found = HASH_START, signed(0)
+    code, found = HASH_START, 0
     for word in range(first, end):
         if word > first and words.flags[unsigned(word)] & NEW_LINE:
             break

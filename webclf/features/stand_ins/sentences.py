@@ -99,8 +99,8 @@ def read_sentences(
     the size of the text that was not read. Menus, banners and `noscript` are aside. Terms in
     quotation marks give only QUOTING.
     """
-    _write(out, signed(0), signed(URL), signed(0), signed(0))
-    _write(out, signed(1), signed(MARKUP), signed(0), signed(0))
+    _write(out, 0, URL, 0, 0)
+    _write(out, 1, MARKUP, 0, 0)
     n_rows, n_headings, n_classes, unrelated, read = 2, 0, 0, 0, 0
     word, heading = first, -2
     while word < end:

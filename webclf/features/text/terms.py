@@ -167,7 +167,7 @@ def _list_terms(
 
     `spans` is scratch: the range of the page's words in which each zone occurs.
     """
-    n_terms = n_chosen = start = signed(0)
+    n_terms = n_chosen = start = 0
     for page in range(len(page_ends)):
         for zone in range(len(spans)):
             spans[zone, 0], spans[zone, 1] = len(word_zones), 0

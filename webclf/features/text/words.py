@@ -188,8 +188,8 @@ def _split(
     non_ascii: Bytes,
 ) -> tuple[int, int]:
     """Find each word's bounds, and copy those that are not ASCII to `non_ascii`, one to a line."""
-    n_words = size = at = signed(0)
-    flag = signed(NEW_LINE)
+    n_words = size = at = 0
+    flag = NEW_LINE
     while at < len(text):
         if text[unsigned(at)] < 0x80:
             at, n_words, flag = _split_ascii(text, zone_of, at, flag, starts, ends, flags, n_words)
