@@ -9,6 +9,8 @@ from webclf import compiling
 from webclf.cli.output import note
 
 _WORTH_A_NOTE_SECONDS = 2
+# Those of `warm_up`, in the order in which training needs them.
+STAGES = ("words", "solver")
 
 
 def _start_helpers(module: str) -> None:
@@ -17,9 +19,11 @@ def _start_helpers(module: str) -> None:
 
     from webclf.threads import count_threads
 
-    if module.startswith("webclf.features") and count_threads(None) > 1:
-        for part in ("text", "solver"):
-            command = [sys.executable, "-P", "-m", "webclf.cli.warm_up", part]
+    if module.startswith("webclf.features"):
+        n_helpers = min(count_threads(None) - 1, len(STAGES))
+        for number in range(n_helpers):
+            stages = STAGES[number::n_helpers]
+            command = [sys.executable, "-P", "-m", "webclf.cli.warm_up", *stages]
             nowhere = subprocess.DEVNULL
             helper = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
             atexit.register(helper.wait)
