@@ -13,7 +13,15 @@ from webclf.label_cells import as_cell, find_joined, is_list, is_plain, split_ce
 from webclf.page import Label, as_label
 from webclf.wording import counted
 
-__all__ = ["MAX_LABEL_CHARACTERS", "Labels", "as_cell", "combined", "members", "split_cell"]
+__all__ = [
+    "MAX_LABEL_CHARACTERS",
+    "Labels",
+    "as_cell",
+    "combined",
+    "count_members",
+    "members",
+    "split_cell",
+]
 
 MAX_LABEL_CHARACTERS = 255
 
@@ -27,6 +35,15 @@ def members(label: Any) -> tuple[Any, ...]:
     if isinstance(label, tuple):
         return label
     return () if label is None or label == "" else (label,)
+
+
+def count_members(sizes: Iterable[tuple[Any, int]]) -> Counter[Any]:
+    """Add up (label, number of pages), with a page counted for each of its labels."""
+    counts: Counter[Any] = Counter()
+    for label, size in sizes:
+        for name in members(label):
+            counts[name] += size
+    return counts
 
 
 def combined(*labels: Label | None) -> Label | None:

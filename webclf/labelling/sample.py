@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from webclf.features.corpus import Corpus, read_corpus
 from webclf.features.html.main_text import main_text
-from webclf.labels import members
+from webclf.labels import count_members, members
 from webclf.model.label_sets import as_objects
 from webclf.page import Label, Page
 from webclf.progress import track
@@ -21,7 +21,6 @@ from webclf.store.actions import recent_pages
 from webclf.store.database import JUNK, Store
 from webclf.store.label_queries import (
     OwnLabel,
-    count_members,
     read_group_labels,
     read_own_labels,
     read_page_ids,

@@ -1,12 +1,12 @@
 """Reading a store's labels and addresses without its pages, from indexes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from webclf.labels import members
+from webclf.labels import count_members
 from webclf.page import Label
 from webclf.store.database import JUNK
 from webclf.store.tables import group_labels, label_names, pages, seeds
@@ -48,15 +48,6 @@ def count_labels(connection: Connection) -> LabelCounts:
         n_junk=sum(size for source, _, size in rows if source == JUNK),
         multi_label=any(isinstance(label, tuple) for label, _ in every),
     )
-
-
-def count_members(sizes: Iterable[tuple[Label | None, int]]) -> Counter[str]:
-    """Add up (label, number of pages), with a page counted for each of its labels."""
-    counts: Counter[str] = Counter()
-    for label, size in sizes:
-        for name in members(label):
-            counts[name] += size
-    return counts
 
 
 def read_label_names(connection: Connection) -> list[str]:

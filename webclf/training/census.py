@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webclf.errors import InputError
-from webclf.labels import members
+from webclf.labels import count_members, members
 from webclf.model.several_labels import target_of
 from webclf.model.targets import LabelTarget
 from webclf.page import Page
@@ -61,7 +61,7 @@ class Census:
     @property
     def kept(self) -> dict[Any, int]:
         """The number of pages that each label is trained on."""
-        return count_members({label: n for (label, reason), n in self.sizes.items() if not reason})
+        return count_members((label, n) for (label, reason), n in self.sizes.items() if not reason)
 
     def target(self, names: Collection[str] = (), several: bool = False) -> LabelTarget:
         """Return the labels to learn, with any `names`, or raise the reason why they are few.
@@ -104,14 +104,6 @@ class Census:
         if lost := {name for label, _ in self.sizes for name in members(label)} - self.kept.keys():
             notes.append(f"No usable page is left for {listed(sorted(map(repr, lost)))}.")
         return notes + describe_lone_labels(self.kept)
-
-
-def count_members(sizes: dict[Any, int]) -> Counter[Any]:
-    """Turn the number of pages with each label, or each tuple of them, into that for each label."""
-    counts: Counter[Any] = Counter()
-    for label, size in sizes.items():
-        counts.update(dict.fromkeys(members(label), size))
-    return counts
 
 
 def describe_lone_labels(sizes: dict[Any, int]) -> list[str]:

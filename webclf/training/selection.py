@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from webclf.features.corpus import Corpus
 from webclf.features.stand_ins.copies import CopyFinder
 from webclf.features.stand_ins.rules import KINDS
-from webclf.labels import members
+from webclf.labels import count_members, members
 from webclf.model.fitted import Hashes, hash_sites
 from webclf.model.label_sets import as_objects
 from webclf.model.targets import Target
 from webclf.model.trust import StandIns
-from webclf.training.census import count_members
 from webclf.wording import listed
 
 NO_TEXT = "with no text"
@@ -56,9 +55,9 @@ class Selection:
         copies = CopyFinder()
         copies.add(corpus, labels)
         stand_ins = StandIns(copies.stand_ins())
-        sizes = count_members(Counter(labels[corpus.usable].tolist()))
+        sizes = count_members(Counter(labels[corpus.usable].tolist()).items())
         is_stand_in = corpus.usable & (stand_ins.kinds(corpus) != "")
-        found = count_members(Counter(labels[is_stand_in].tolist()))
+        found = count_members(Counter(labels[is_stand_in].tolist()).items())
         mostly = (
             label for label, n in found.items() if n >= _FEWEST_FOR_A_CLASS and 2 * n > sizes[label]
         )

@@ -21,12 +21,11 @@ from webclf.labelling.review.context import (
     store,
     url,
 )
-from webclf.labels import Labels, members
+from webclf.labels import Labels, count_members, members
 from webclf.model.answers import Answer
 from webclf.page import Page
 from webclf.store.actions import pages_with_action
 from webclf.store.label_queries import (
-    count_members,
     read_group_label,
     read_group_labels,
     read_own_labels,
