@@ -21,3 +21,10 @@ def test_importing_many_files_opens_the_store_once(cli, tmp_path, monkeypatch):
     assert len(opened) == 1
     with open_store(tmp_path / "pages.db") as store:
         assert store.count_pages() == 20
+
+
+def test_with_no_suspects_there_is_nothing_to_fill_in(cli, tmp_path, make_pages):
+    with Store.open(tmp_path / "pages.db", create=True) as store:
+        store.add_pages(make_pages())
+    done = cli("label", "--db", tmp_path / "pages.db", "--suspects", 5, "-o", tmp_path / "s.csv")
+    assert "No label looks wrong" in done.err and "Fill in" not in done.err

@@ -98,6 +98,9 @@ def command(
             labelling.write_label_sheet(store, chosen, output)
             say = note if is_stream(output) else print  # The stream may be standard output.
             say(f"Wrote {counted(len(chosen), 'page')} to {output}.")
+            if suspects and not chosen:
+                note("No label looks wrong, or the labelled pages are too few to tell.")
+                return
             then = "--score" if audit else "--read"
             how = ", with ';' between labels" if store.spelling(multi_label).multi_label else ""
             then += f" {output}" + " --multi-label" * bool(multi_label)

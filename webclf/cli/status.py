@@ -10,6 +10,7 @@ from typer import Option
 from webclf.cli.options import Json
 from webclf.cli.output import print_table
 from webclf.labels import as_cell
+from webclf.store.states import State
 
 if TYPE_CHECKING:
     from webclf.store.status import Status
@@ -75,8 +76,10 @@ def _print_status(status: "Status") -> None:
             for c in (*status.failures, *status.skipped)
         ],
     )
-    if status.failures:
+    if any(cause.state == State.DEFERRED for cause in status.failures):
         print("\nThe next crawl tries deferred URLs again, and with --retry the others too.")
+    elif status.failures:
+        print("\nA crawl with --retry tries failed URLs again.")
 
 
 def _print_some(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
