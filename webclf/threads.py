@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # On Windows, Ctrl-C takes effect only between waits, so none may be longer than this.
 WAIT_SECONDS = 0.2
+# Ctrl-C can leave a library's lock held, such as numba's, so that another thread never ends.
+GRACE_SECONDS = 3.0
 
 _current = threading.local()
 
@@ -68,6 +70,13 @@ def result_of(future: Future[Result]) -> Result:
     return future.result()
 
 
+def exit_soon(code: int) -> None:
+    """End the process after a while, if by then it is still waiting for its threads."""
+    timer = threading.Timer(GRACE_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+
+
 def abandoned() -> bool:
     """Tell whether Ctrl-C or an error has ended the `map_threads` call that runs this."""
     return any(failures for failures in getattr(_current, "failures", ()))
@@ -101,8 +110,11 @@ def map_threads(
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(n_threads, len(work)) - 1)]
     try:
         drain()
-        for helper in helpers:
-            if not helper.cancel():
+        running = [helper for helper in helpers if not helper.cancel()]
+        if any(isinstance(failure, KeyboardInterrupt) for failure in failures):
+            wait(running, GRACE_SECONDS)
+        else:
+            for helper in running:
                 result_of(helper)
     except BaseException as failure:
         failures.append(failure)
