@@ -286,3 +286,9 @@ def test_several_labels_go_in_and_come_out(web):
     save("more.csv", [["url", "label"], ["both20.test", ""], ["bakery20.test", both]])
     first, second = run("more.csv", "more-out.csv", model=filled.model).rows
     assert first.label == second.label == ("bakery", "garage") and first.origin == "guessed"
+
+
+def test_a_label_whose_sites_are_all_gone_is_named(web):
+    save("in.csv", firms(["Gone", "gone1.test", "florist"]))
+    notes = fill("in.csv", "out.csv", delay=0).training.notes
+    assert any(note.startswith("The model lacks 'florist'") for note in notes)

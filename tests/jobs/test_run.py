@@ -37,8 +37,8 @@ def run(webclf, tmp_path):
 
 
 def test_run_goes_on_past_a_failed_seed_and_lists_it(run, site, dead, tmp_path, make_pages):
-    done = run(f"url,label\n{site}/food/,food\n{site}/sport/,sport\n{dead}/,sport\n")
-    assert dead in done.stderr
+    done = run(f"url,label\n{site}/food/,food\n{site}/sport/,sport\n{dead}/,music\n")
+    assert dead in done.stderr and "The model lacks 'music'" in done.stderr
     assert "102 pages" in done.stdout
     for name in ("pages.db", "results.csv", "time-vs-c.png", "report.html"):
         assert (tmp_path / "out" / name).stat().st_size

@@ -12,6 +12,7 @@ from tests.features.test_encoder import downloaded
 from webclf import Page, PageClassifier, load
 from webclf.errors import InputError
 from webclf.features.options import FeatureOptions
+from webclf.labelling.suspects import find_suspects
 from webclf.model.label_sets import as_objects
 from webclf.page import PLAIN_TEXT
 from webclf.sources.pages import read_pages
@@ -323,3 +324,13 @@ def test_second_labels_of_real_pages_survive_self_training(public_data):
     new = [page for page in pages[1000:] if len(page.label) > 1]
     right = model.predict(new) == as_objects(page.label for page in new)
     assert model.info["unlabelled"] > 500 and right.mean() > 0.35
+
+
+def test_a_source_with_no_label_is_not_called_empty(tmp_path):
+    pages = hide(topical_pages(60), 0)
+    with pytest.raises(InputError, match="None of the 60 pages has a label"):
+        fit(pages)
+    with Store.open(tmp_path / "pages.db", create=True) as store:
+        store.add_pages(pages)
+        with pytest.raises(InputError, match="has a label to check"):
+            find_suspects(store, 5, Settings())

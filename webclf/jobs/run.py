@@ -20,6 +20,7 @@ from webclf.sweeps.plan import Plan
 from webclf.sweeps.summary import SweepResult
 from webclf.sweeps.sweep import run_plan
 from webclf.sweeps.timing import stage
+from webclf.training.census import describe_lost_labels
 from webclf.training.loading import load_dataset
 from webclf.training.trainer import Training, train
 from webclf.wording import counted, listed
@@ -74,9 +75,8 @@ def run_seeds(
     """Do `run` for seeds that were read from the files `inputs`."""
     labels = sorted({name for seed in seeds for name in members(seed.label)})
     if len(labels) < 2:
-        found = (
-            f"Every labelled seed has the label {labels[0]!r}" if labels else "No seed has a label"
-        )
+        found = "No seed has a label, in a column named 'label'"
+        found = f"Every labelled seed has the label {labels[0]!r}" if labels else found
         raise InputError(f"{found}. Training needs seeds of at least two labels.")
     seconds: dict[str, float] = {}
     with claim_folder(folder, inputs, more_files=[MODEL]):
@@ -94,6 +94,8 @@ def run_seeds(
                 training = train(data, plan.settings, [C for C in plan.grid if largest >= C])
         except InputError as error:
             raise InputError(f"{error} The pages fetched are kept in {folder / STORE}.") from None
+        for line in describe_lost_labels(labels, training.model.target.names):
+            note(line)
         training.model.save(folder / MODEL)
         saved(done := Run(crawled.pages, crawled.new_pages, training, seconds))
         if not sweep:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from webclf.errors import InputError
 from webclf.features.weighting import has_terms
 from webclf.labelling.sheets import Suspect
 from webclf.labels import as_cell
@@ -27,6 +28,8 @@ def find_suspects(store: Store, limit: int, settings: Settings) -> list[Suspect]
 
     A label that a person has already set is not questioned again, unless it is in a conflict.
     """
+    if not any(entry.label for entry in store.entries()):
+        raise InputError(f"No page of {store.path} has a label to check. Start with --next.")
     data = load_pages(store.pages(labelled=True), settings)
     pages, found = data.corpus.pages, {}
     for number, rows in enumerate(data.conflicts(), 1):

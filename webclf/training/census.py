@@ -78,9 +78,9 @@ class Census:
             raise InputError(" ".join(["There are no pages to train on.", *skips]))
         if not self.sizes:
             raise InputError(
-                f"None of the {counted(self.n_unlabelled, 'page')} has a label. Give the seeds or "
-                "the manifest a label column, name the labels with --names, or see "
-                "`webclf label --help`."
+                f"None of the {counted(self.n_unlabelled, 'page')} has a label. Label some with "
+                "`webclf review` or `webclf label`, give the seeds or the manifest a label column, "
+                "or name the labels with --names."
             )
         try:
             return target_of(kept, "page with text", several=several)
@@ -104,6 +104,13 @@ class Census:
         if lost := {name for label, _ in self.sizes for name in members(label)} - self.kept.keys():
             notes.append(f"No usable page is left for {listed(sorted(map(repr, lost)))}.")
         return notes + describe_lone_labels(self.kept)
+
+
+def describe_lost_labels(typed: Iterable[Any], learnt: Iterable[str]) -> list[str]:
+    """Return a note on the labels of sites that gave no page to learn them from."""
+    lost = {name for label in typed for name in members(label)}.difference(learnt)
+    names = listed(sorted(map(repr, lost)))
+    return [f"The model lacks {names}: no site with such a label could be used."] if lost else []
 
 
 def describe_lone_labels(sizes: dict[Any, int]) -> list[str]:

@@ -143,7 +143,9 @@ def corpus_dataset(
         data = page_dataset(pages, labels, reasons, selection, census, settings)
         return replace(data, notes=data.notes + notes)
 
-    n_unlabelled, census.n_unlabelled = census.n_unlabelled, 0
+    n_unlabelled = census.n_unlabelled
+    if census.sizes or teaching.names:  # Else they are what the refusal has to tell of.
+        census.n_unlabelled = 0
     data = page_dataset(pages, labels, reasons, selection, census, settings, teaching.names)
     scale = max(n_unlabelled / (min(len(corpus), MAX_PAGES) - len(pages)), 1)
     rows = np.concatenate([np.flatnonzero(labelled)[data.rows], rows])

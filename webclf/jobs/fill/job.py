@@ -37,7 +37,7 @@ from webclf.progress import track
 from webclf.sheets import FilePath
 from webclf.sources.outputs import check_outputs
 from webclf.store.database import Store
-from webclf.training.census import Census
+from webclf.training.census import Census, describe_lost_labels
 from webclf.training.few_labels.names import Names
 from webclf.training.few_labels.pool import Teaching
 from webclf.training.loading import corpus_dataset
@@ -211,6 +211,8 @@ def _label_rows(
         training = _train(parsed, learner, store)
         assert isinstance(training.model, PageModel)
         model = training.model
+        lost = describe_lost_labels((entry.label for entry in entries), model.target.names)
+        training = replace(training, notes=training.notes + lost)
     size = model.batch_size
     all_pages: Iterable[Corpus | Iterable[Page]] = chain(
         (parsed[start : start + size] for start in range(0, len(parsed), size)),
