@@ -1,6 +1,7 @@
 import gzip
 import io
 import random
+from pathlib import Path
 
 import pytest
 
@@ -125,3 +126,22 @@ def test_likely_typos_are_rare_and_one_slip_away():
     common = ["sport", "news", "cars", "cats", "level1"] * 10
     labels = Labels([*common, "sports", "nwes", "level2", "weather"])
     assert labels.likely_typos() == [("sports", "sport"), ("nwes", "news")]
+
+
+def test_a_full_stop_makes_no_new_label():
+    labels = Labels(["news", "Misc.", ".NET", "..."])
+    typed = ["News.", "misc", "NET", ".."]
+    assert [labels.tidy(label) for label in typed] == ["news", "Misc.", "NET", ".."]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("store/fixtures/release-0.2.db", "is a database"),
+        ("model/released/0.1.0/pages.webclf", "is a model"),
+        ("model/released/0.2.0/pages.webclf", "is a model"),
+    ],
+)
+def test_a_store_or_model_in_place_of_a_sheet_is_named(path, cause):
+    with pytest.raises(InputError, match=cause):
+        list(read_rows(Path(__file__).parent / path, ["url"]))

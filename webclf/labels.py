@@ -27,6 +27,7 @@ MAX_LABEL_CHARACTERS = 255
 
 # Terminal colour codes, control characters other than spaces, and marks of no width.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ufeff]")
+_FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _SHORTEST_CHECKED, _LONGEST_CHECKED = 4, 60
 
 
@@ -55,9 +56,13 @@ def _plain(typed: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", typed)).split())
 
 
+def _folded(plain: str) -> str:
+    return _FULL_STOP.sub("", fold(plain))
+
+
 def _key(typed: str) -> str:
     """Return what all spellings of a label share. A text too long to be one stands for itself."""
-    return fold(_plain(typed)) if len(typed) <= MAX_LABEL_CHARACTERS else typed
+    return _folded(_plain(typed)) if len(typed) <= MAX_LABEL_CHARACTERS else typed
 
 
 class Labels:
@@ -172,7 +177,7 @@ class Labels:
                     f"{MAX_LABEL_CHARACTERS} characters."
                 )
             plain = _plain(typed)
-            first = self._by_key.setdefault(fold(plain), plain)
+            first = self._by_key.setdefault(_folded(plain), plain)
             if "I" not in first + plain and first.count("ı") != plain.count("ı"):
                 first = self._by_key.setdefault(plain.casefold() + "\0", plain)  # sınır, sinir
             self._as_typed[typed] = first or None

@@ -50,6 +50,11 @@ _OTHER_NAMES = {
     "label": ("labels", "category", "class"),
     "path": ("file", "filename", "filepath"),
 }
+_OTHER_FORMATS = {
+    rb"SQLite format 3": "a database, such as a store of pages, and not a sheet",
+    rb"PK\x03\x04.{26}model\.json": "a model, not pages or a sheet. Check the order of arguments",
+    rb"PK\x03\x04|%PDF": "a zip or PDF file, not pages or a sheet. Unpack or convert it",
+}
 ADDRESS_START = re.compile(r"https?://|([\w-]+\.)+[a-z]{2,}(:\d+)?(/|$)", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
@@ -355,6 +360,16 @@ def warn_of_unsaved_formulas(path: FilePath, tab: Tab) -> None:
         )
 
 
+def _refuse_other_formats(path: FilePath) -> None:
+    """Name a file that is often given by mistake, and would only be found to be no text."""
+    if os.path.isfile(path):  # A pipe can be read only once.
+        with open(path, "rb") as file:
+            start = file.read(64)
+        for pattern, problem in _OTHER_FORMATS.items():
+            if re.match(pattern, start, re.DOTALL):
+                raise InputError(f"{path} is {problem}.")
+
+
 @contextmanager
 def open_sheet(path: FilePath, errors: str = "strict") -> Iterator[Sheet]:
     """Open a sheet and read its first lines."""
@@ -362,6 +377,7 @@ def open_sheet(path: FilePath, errors: str = "strict") -> Iterator[Sheet]:
     if is_workbook(path):
         yield _tab_as_sheet(path, _choose_tab(path))
         return
+    _refuse_other_formats(path)
     with open_text(path, errors) as text:
         lines, head, size = read_lines(text, path), [], 0
         for line in islice(lines, HEAD_LINES):

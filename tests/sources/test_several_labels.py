@@ -230,3 +230,10 @@ def test_label_sheets():
         store.set_labels(read_label_sheet(store, sheet, multi_label=True))
         store.set_labels(label_urls(store, ["2"], "sport; Art"))  # The store now has several.
     assert labels_in("a.db") == [("art", "news"), ("art", "sport"), ("news", "sport")]
+
+
+def test_a_json_list_may_be_under_the_key_labels(tmp_path):
+    records = [{"labels": ["b", "a"]}, {"labels": ["b"], "label": "c"}, {"labels": [[0, 4, "b"]]}]
+    path = tmp_path / "pages.jsonl"
+    path.write_text("\n".join(json.dumps({"text": "words", **record}) for record in records))
+    assert [page.label for page in read_pages(path)] == [("a", "b"), "c", None]

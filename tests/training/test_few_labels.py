@@ -258,6 +258,14 @@ def test_names_come_as_text_a_list_a_mapping_or_a_sheet(tmp_path):
         assert read_names(given) == expected
 
 
+def test_names_may_be_on_lines_and_hold_commas(tmp_path):
+    text = "sport: football, tennis\r\n\r\nArts, Crafts\r\n"
+    (tmp_path / "names.txt").write_bytes(text.encode("utf-8-sig"))
+    for given in (text, tmp_path / "names.txt"):
+        assert read_names(given) == {"sport": "football, tennis", "Arts, Crafts": ""}
+    assert read_names("Arts, Crafts;") == {"Arts, Crafts": ""}
+
+
 @pytest.mark.parametrize("path", ["absent.csv", "absent.XLSM", "absent.tsv.gz"])
 def test_a_missing_sheet_is_not_taken_for_a_name(path):
     with pytest.raises((InputError, FileNotFoundError), match="absent"):
@@ -269,6 +277,7 @@ def test_a_missing_sheet_is_not_taken_for_a_name(path):
     [
         (" ; ", "empty"),
         ("cooking", "two names or more"),
+        ("cooking, travel", "Part names by ';'"),
         ("cooking; zebras", "'zebras' tell no pages apart"),
         (";".join(map(str, range(501))), "at most 500"),
     ],

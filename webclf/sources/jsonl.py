@@ -105,4 +105,8 @@ def _read_line(line: str, origin: str) -> Page | Skip:
         record = None
     if not isinstance(record, dict):
         return Skip(origin, "not a JSON object")
-    return page_from_fields({key.strip().lower(): value for key, value in record.items()}, origin)
+    fields = {key.strip().lower(): value for key, value in record.items()}
+    # Under this key, other tools also keep objects, such as spans of text, which are no labels.
+    if isinstance(labels := fields.get("labels"), list) and all(isinstance(x, str) for x in labels):
+        fields.setdefault("label", labels)
+    return page_from_fields(fields, origin)

@@ -73,10 +73,6 @@ def kind_of(path: FilePath) -> Kind:
     is_markup = re.match(rb"(\xef\xbb\xbf)?\s*<(?!https?:)[!?a-zA-Z]", start)
     if suffix in HTML_SUFFIXES or is_markup or is_mhtml(start):
         return "page"
-    if start.startswith((b"PK\3\4", b"%PDF")) and suffix not in WORKBOOKS:
-        raise InputError(
-            f"{path} is a zip or PDF file, not pages or a table. Unpack or convert it."
-        )
     if suffix in _SVMLIGHT_SUFFIXES and start:
         return "svmlight"
     with open_sheet(path, errors="replace") as sheet:  # A page of text may be in any encoding.
