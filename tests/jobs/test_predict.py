@@ -155,3 +155,10 @@ def test_a_timed_batch_ends_while_its_source_is_stalled():
     assert list(next(groups)) == [0]
     go_on.set()
     assert [item for group in groups for item in group] == list(range(1, 100))
+
+
+def test_a_job_in_which_all_failed_says_why(model_file, site, tmp_path):
+    (tmp_path / "urls.txt").write_text("\n".join(site.urls[:2]))
+    notes = []
+    predict(model_file, tmp_path / "urls.txt", tmp_path / "out.csv", note=notes.append)
+    assert len(notes) == 1 and "--allow-private" in notes[0] and not site.requests

@@ -109,7 +109,9 @@ def predict(
         prepare_rendering()
 
     def write(found: Iterable[list[Prediction]]) -> Counter[str]:
-        statuses, n_shells = _write_predictions(job, model, found)
+        statuses, n_shells, failure = _write_predictions(job, model, found)
+        if job.output and statuses.keys() == {"failed"}:
+            note(f"No input could be read. The first: {failure}.")
         if n_shells and fetched and not job.render:
             note(f"--render would help {counted(n_shells, 'page')} that only scripts can fill.")
         return statuses
@@ -201,18 +203,21 @@ def _predict_tables(job: PredictJob, model: TableModel) -> None:
 
 def _write_predictions(
     job: PredictJob, model: PageModel, found: Iterable[list[Prediction]]
-) -> tuple[Counter[str], int]:
-    """Write the rows. Return the number with each status, and the number of script shells."""
+) -> tuple[Counter[str], int, str]:
+    """Write the rows. Return the numbers by status and of script shells, and the first reason."""
+    first_reason = ""
     statuses: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
 
     def tallied() -> Iterator[list[Prediction]]:
+        nonlocal first_reason
         # A bar is shown only when it would not be drawn among the rows.
         wanted = job.output or job.by == "site"
         with progress("Predicting") if wanted else nullcontext(lambda _: None) as advance:
             for batch in found:
                 statuses.update(row.status for row in batch)
                 reasons.update(row.reason for row in batch if row.status == "unusable")
+                first_reason = first_reason or "".join(row.reason for row in batch[:1])
                 advance(len(batch))
                 yield batch
 
@@ -221,7 +226,7 @@ def _write_predictions(
         _write(job, model, SitePrediction._fields[:-1], map(list, batches(sites, model.batch_size)))
     else:
         _write(job, model, COLUMNS, tallied())
-    return statuses, reasons[SHELL]
+    return statuses, reasons[SHELL], first_reason
 
 
 def _write(job: PredictJob, model: Model, header: Sequence[str], found: Batches) -> None:
