@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from webclf import Page
+from webclf import Page, read_pages
 from webclf.jobs import stand_ins
 from webclf.store.cache_file import counts_path
 from webclf.store.database import Store
@@ -43,6 +43,12 @@ def test_unchanged_pages_are_not_parsed_again(count, db, monkeypatch):
     assert b"one.org" not in counts_path(db).read_bytes()
     monkeypatch.setattr(stand_ins, "_examine", None)
     assert count() == (8, [(PARKED, 2, "https://one.org/")])
+
+
+def test_the_file_is_no_page_of_its_folder(count, db):
+    count()
+    (db.parent / "page.html").write_text("<p>Hello")
+    assert [page.body for page in read_pages(db.parent)] == [b"<p>Hello"]
 
 
 def test_the_counts_follow_new_changed_and_removed_pages(count, db, cli, make_pages):

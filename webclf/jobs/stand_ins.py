@@ -1,6 +1,6 @@
 """Counting the stand-in pages of a store, for `status`.
 
-That takes parsing them, so the counts are kept in a file beside the store. Its first line is a
+That takes parsing them, so the counts are kept in a file beside the store. It starts with a
 digest of the rest and of all that the counts depend on. It names no page but by its id.
 """
 
@@ -19,6 +19,8 @@ from webclf.store.cache_file import code_digest, counts_path
 from webclf.store.database import Store
 
 MAX_EXAMINED = 10_000
+# It makes the file binary, so that a reader of its folder does not take it for a page.
+_AFTER_CHECKSUM = b"\0"
 
 _Counts = list[tuple[str, int, int]]
 """For each kind, the commonest first: its name, its number of pages, and the id of the first."""
@@ -69,7 +71,7 @@ def _examine(store: Store, ids: list[int]) -> tuple[int, _Counts]:
 def _load(path: Path, inputs: bytes) -> _Counts | None:
     """Return the saved counts, or None if they are missing, damaged or out of date."""
     with suppress(OSError):
-        checksum, _, text = path.read_bytes().partition(b"\n")
+        checksum, _, text = path.read_bytes().partition(_AFTER_CHECKSUM)
         if checksum == _checksum(inputs, text):
             return json.loads(text)
     return None
@@ -81,7 +83,7 @@ def _save(path: Path, inputs: bytes, counts: _Counts) -> None:
     with suppress(OSError):
         path.unlink(missing_ok=True)
         with open(path, "xb", opener=open_private) as file:
-            file.write(_checksum(inputs, text) + b"\n" + text)
+            file.write(_checksum(inputs, text) + _AFTER_CHECKSUM + text)
 
 
 def _checksum(inputs: bytes, text: bytes) -> bytes:
