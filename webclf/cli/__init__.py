@@ -16,6 +16,7 @@ from webclf.cli.output import note
 from webclf.errors import InputError
 from webclf.progress import show_progress
 from webclf.stack import with_room
+from webclf.threads import exit_soon
 from webclf.wording import TerminalText, plain
 
 # In the order of `--help`. Each is a module here with a function `command`.
@@ -23,6 +24,8 @@ COMMANDS = (
     "fill", "run", "demo", "crawl", "status", "import", "export", "remove", "label", "review",
     "train", "evaluate", "predict", "explain", "find", "sweep", "plot",
 )  # fmt: skip
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     add_completion=False,
@@ -71,6 +74,10 @@ def main() -> None:
     try:
         with explained_compilation():
             app(prog_name="webclf")
+    except SystemExit as end:
+        if end.code == _INTERRUPTED:
+            exit_soon(_INTERRUPTED)
+        raise
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except InputError as error:
