@@ -36,8 +36,6 @@ from webclf.training.trainer import train
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 GENERATED_C = 0.1
-# From 2 to 32 partitions of WebKB, the rounds grow as this power of the partitions.
-ROUND_GROWTH = 0.65
 
 
 @contextmanager
@@ -212,28 +210,6 @@ def scale(folder: Path, quick: bool) -> None:
     header = ["pages", "partitions", "rounds", "gap", "accuracy", "train (s)", "its client (MB)"]
     header += ["predict (s)", "its client (MB)", "worker (MB)", "restarts"]
     publish("cluster-scale", header, table)
-    estimate(model, source, n_pages, trained[0], predicted[0])
-
-
-def estimate(model: Any, source: Path, n_pages: int, train_s: float, predict_s: float) -> None:
-    """Scale the largest run on two workers to 100 million such pages on 100 one-thread workers."""
-    pages, workers, rounds, link = 10**8, 100, model.info["rounds"], 1.25e9
-    X = model.weighting.transform(model.read(webclf.read_pages(min(source.iterdir()))))
-    terms, n_parts = X.nnz / X.shape[0], pages // MAX_PARTITION_PAGES
-    work = pages / n_pages * 2 / workers
-    vector = model.svm.weights.nbytes
-    traffic = (n_parts + workers) * vector
-    more_rounds = (n_parts / model.info["partitions"]) ** ROUND_GROWTH
-    memory, rounds = 13 * terms * pages / workers, rounds * more_rounds
-    table = [
-        ["predict", f"{predict_s * work / 60:.0f} min", "the same time for each page"],
-        ["memory a worker", f"{memory / 1e9:.1f} GB", f"{terms:.0f} terms a page, 13 bytes each"],
-        ["traffic a round", f"{traffic / 1e9:.1f} GB", f"a model of {vector / 1e6:.1f} MB"],
-        ["rounds", f"{rounds:.0f}", f"{n_parts:,} partitions, to the power {ROUND_GROWTH}"],
-        ["computing, at most", f"{train_s * work * more_rounds / 3600:.1f} h", "the same a page"],
-        ["sending", f"{rounds * traffic / link / 3600:.1f} h", "one worker's link of 10 Gbit/s"],
-    ]
-    publish("cluster-estimate", ["100 million pages, 100 workers", "estimate", "assuming"], table)
 
 
 def main() -> None:
