@@ -39,6 +39,7 @@ def compile_solver() -> None:
     for C in (1.0, 3.0):
         problem = classification(np.arange(60) % 5 == 0, np.full(60, C))
         start = solve_dcd(gram, problem, Limits(tol=1e-3), start).point
+    gram.samples.combine(np.ones(60))
 
 
 if __name__ == "__main__":
