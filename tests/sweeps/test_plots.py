@@ -67,6 +67,17 @@ def test_time_is_drawn_log_log_with_its_spread_and_hollow_when_unconverged(read)
     assert variant.get_linestyle() != lines["SMO"].get_linestyle()
 
 
+def test_a_fit_that_ran_out_of_a_short_budget_is_not_drawn_as_quick(read):
+    rows = "1,0.5,True,2", "10,2,False,2", "100,0.2,False,0.2", "1000,0.1,True,0.2"
+    text = "solver,C,seconds,converged,max_time\n" + "".join(f"pegasos,{row}\n" for row in rows)
+    [axes] = draw("time-vs-c", read(text)).axes
+    assert {x for line in axes.lines if line.get_marker() == "^" for x in line.get_xdata()} == {
+        1,
+        10,
+        1000,
+    }
+
+
 def test_solvers_differ_in_marker_as_well_as_colour():
     for part in ("color", "marker"):
         assert len({style[part] for style in STYLES.values()}) == len(STYLES)

@@ -103,11 +103,23 @@ def _finish(axes: Axes) -> Figure:
     return figure
 
 
+def _without_cut_short(points: Sequence[Point]) -> list[Point]:
+    """Leave out fits that ran out of a shorter budget than others had. They would look quick."""
+    budgets = [point.fits[0].max_time for point in points]
+    return [
+        point
+        for point, budget in zip(points, budgets, strict=True)
+        if point.converged or not budget < max(budgets)
+    ]
+
+
 def _draw_line(axes: Axes, points: Sequence[Point], name: str, style: Mapping[str, Any]) -> None:
     """Draw the medians, a bar over the range of the repeats, and hollow unconverged markers."""
     points = [point for point in points if point.values(name)]
     if not points:
         return
+    if name in ("seconds", "iterations"):
+        points = _without_cut_short(points)
     x = [point.C for point in points]
     axes.plot(x, [point.median(name) for point in points], **style)
     lows, highs = ([end(point.values(name)) for point in points] for end in (min, max))
