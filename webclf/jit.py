@@ -39,7 +39,7 @@ _NO_RUNTIME = {"_nrt": False, "no_cfunc_wrapper": True}
 def _digest(layer: str) -> str:
     """Return a digest of what shapes a layer's compiled code but is not in numba's cache key.
 
-    That is the callees in the layer's other files, the compiler, the vector width and bounds checks.
+    That is the layer's other files, the compiler, the vector width and bounds checks.
     """
     paths = sorted([*_PACKAGE.glob("jit*.py"), *(_PACKAGE / layer).rglob("*.py")])
     settings = repr((LANES, bool(numba.config.BOUNDSCHECK))).encode()  # type: ignore[attr-defined]
