@@ -18,7 +18,7 @@ class _FoldOrd(compiler_machinery.FunctionPass):
 
     _name = "webclf_fold_ord"
 
-    def __init__(self) -> None:
+    def __init__(self) -> None:  # Abstract in numba.
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:

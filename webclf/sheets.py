@@ -23,7 +23,7 @@ from webclf.errors import InputError
 from webclf.folding import fold
 from webclf.page import MAX_PAGE_BYTES
 from webclf.wording import counted, listed
-from webclf.workbooks.tabs import Position, Tab, is_workbook, read_tabs
+from webclf.workbooks.tabs import WORKBOOKS, Position, Tab, is_workbook, read_tabs
 from webclf.workbooks.writing import write_workbook
 
 FilePath = str | os.PathLike[str]
@@ -55,6 +55,7 @@ _OTHER_FORMATS = {
     rb"PK\x03\x04.{26}model\.json": "a model, not pages or a sheet. Check the order of arguments",
     rb"PK\x03\x04|%PDF": "a zip or PDF file, not pages or a sheet. Unpack or convert it",
 }
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 ADDRESS_START = re.compile(r"https?://|([\w-]+\.)+[a-z]{2,}(:\d+)?(/|$)", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")

@@ -106,10 +106,9 @@ def command(
     # for garbage, during the import and ever after, would find none.
     gc.disable()
     from webclf.jobs.steering.job import crawl
-    from webclf.sheets import suffix_of
+    from webclf.sheets import SHEET_SUFFIXES, suffix_of
     from webclf.sources.seeds import Seed, read_seeds
     from webclf.store.database import spelling_for
-    from webclf.workbooks.tabs import WORKBOOKS
 
     gc.freeze()
     gc.set_threshold(10_000)  # Most of what a request allocates is gone before then.
@@ -124,7 +123,7 @@ def command(
     found = []
     for typed in seeds or ():
         is_file = "://" not in typed and (
-            suffix_of(typed) in (".csv", ".tsv", ".txt", *WORKBOOKS)
+            suffix_of(typed) in SHEET_SUFFIXES
             or typed.startswith((".", "/"))
             or Path(typed).is_file()
         )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from webclf.features.compiled import GOLDEN_RATIO, Bytes, Integers, Positions, unsigned
 from webclf.features.html.decoding import AnyPage, as_pages
-from webclf.features.html.scanner import Scanned, scan
+from webclf.features.html.scanner import scan
 from webclf.features.options import CHARACTERS, FeatureOptions
 from webclf.features.stand_ins.rules import KINDS, NOT_FOUND
 from webclf.features.stand_ins.survey import survey
@@ -78,13 +78,8 @@ def _batches(pages: Iterable[AnyPage], n_bytes: int) -> Iterator[list[Page]]:
 
 
 def _read(batch: list[Page], options: FeatureOptions, known: KeyIndex | None) -> BatchCounts:
-    return count_terms(batch, scan(batch), options, known)
-
-
-def count_terms(
-    batch: list[Page], scanned: Scanned, options: FeatureOptions, known: KeyIndex | None = None
-) -> BatchCounts:
-    """Count the terms of some scanned pages, and measure their traits."""
+    """Count the terms of some pages, and measure their traits."""
+    scanned = scan(batch)
     of_words = find_terms(scanned, options)
     found = add_character_terms(of_words, scanned, options)
     keys, firsts, repeats = np.empty((3, len(found.keys)), np.int64)

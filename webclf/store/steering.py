@@ -60,13 +60,12 @@ def examples_digest(examples: bytes) -> str:
 
 def save_examples(connection: Connection, examples: bytes) -> None:
     """Keep examples under their digest, inside the caller's transaction."""
+    digest = examples_digest(examples)
     connection.exec_driver_sql(
-        "INSERT OR IGNORE INTO examples (digest, content) VALUES (?, x'')",
-        (examples_digest(examples),),
+        "INSERT OR IGNORE INTO examples (digest, content) VALUES (?, x'')", (digest,)
     )
     connection.exec_driver_sql(
-        "UPDATE examples SET content = ?2 WHERE digest = ?1 AND content != ?2",
-        (examples_digest(examples), examples),
+        "UPDATE examples SET content = ?2 WHERE digest = ?1 AND content != ?2", (digest, examples)
     )
 
 

@@ -105,12 +105,8 @@ def _finish(axes: Axes) -> Figure:
 
 def _without_cut_short(points: Sequence[Point]) -> list[Point]:
     """Leave out fits that ran out of a shorter budget than others had. They would look quick."""
-    budgets = [point.fits[0].max_time for point in points]
-    return [
-        point
-        for point, budget in zip(points, budgets, strict=True)
-        if point.converged or not budget < max(budgets)
-    ]
+    longest = max(point.fits[0].max_time for point in points)  # NaN if results.csv has none.
+    return [point for point in points if point.converged or not point.fits[0].max_time < longest]
 
 
 def _draw_line(axes: Axes, points: Sequence[Point], name: str, style: Mapping[str, Any]) -> None:

@@ -7,14 +7,12 @@ from itertools import islice
 
 from webclf.errors import InputError
 from webclf.labels import Labels
-from webclf.sheets import FilePath, open_sheet, read_sheet, suffix_of
-from webclf.workbooks.tabs import WORKBOOKS
+from webclf.sheets import SHEET_SUFFIXES, FilePath, open_sheet, read_sheet, suffix_of
 
 Names = str | os.PathLike[str] | Iterable[str] | Mapping[str, str]
 
 MAX_NAMES = 500
 _COLUMNS = ("label", "name")
-_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 
 
 def read_names(given: Names) -> dict[str, str]:
@@ -69,4 +67,4 @@ def _split_part(part: str) -> tuple[str, ...]:
 
 
 def _is_path(text: str) -> bool:
-    return os.path.isfile(text) or (";" not in text and suffix_of(text) in _SHEET_SUFFIXES)
+    return os.path.isfile(text) or (";" not in text and suffix_of(text) in SHEET_SUFFIXES)

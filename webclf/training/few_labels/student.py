@@ -55,12 +55,10 @@ class StudentBackend(LocalBackend):
         kept[: len(data)] = True
         corpus = self.teacher.pool.corpus[kept]
         chances, target = self.teacher.probabilities(known), data.target
-        further, pool = (
-            self.teacher.further_labels(known, chances),
-            np.flatnonzero(kept)[len(data) :],
-        )
+        further = self.teacher.further_labels(known, chances)
+        unlabelled = np.flatnonzero(kept)[len(data) :]
         named = np.setdiff1d(self.teacher.taught(known), target.learnt(data.y[known]))
-        guesses, margins = _guesses(target, chances[pool], further[pool], named)
+        guesses, margins = _guesses(target, chances[unlabelled], further[unlabelled], named)
         y, weights = np.concatenate([data.y, guesses]), np.zeros(len(corpus))
         weights[known] = _LABELLED_WEIGHT * (1 if data.weights is None else data.weights[known])
         # A doubtful guess weighs next to nothing, so the student stays in doubt about that page.
